@@ -1,0 +1,31 @@
+ACLOCAL_AMFLAGS = -I build-aux/generated -I build-aux/m4
+
+AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(CORE_CFLAGS) $(SERVER_CFLAGS) $(CHECK_CFLAGS) \
+  $(OPENJPEG_CFLAGS)
+# No fused multiply-add: the CPU and CUDA backends must round alike.
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off \
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes \
+  -Wmissing-prototypes -Wvla -Wformat=2 -Wundef -Wpointer-arith -Wwrite-strings $(WERROR)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+EXTRA_DIST = LICENSE
+MOSTLYCLEANFILES =
+
+# libcore is the whole library but for the device, which a program chooses when it links:
+# libdevice (CUDA, or a stand-in that says why there is none) or the tests' emulator.
+noinst_LTLIBRARIES = libcore.la libdevice.la
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(CORE_LIBS) -lm
+
+include base/local.mk
+include decoder/local.mk
+include render/local.mk
+include cuda/local.mk
+include tiles/local.mk
+include server/local.mk
+include tools/local.mk
+include tests/local.mk

@@ -1,0 +1,120 @@
+#include "base/budget.h"
+
+#include <assert.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    MAX_RECLAIMERS = 8
+};
+
+typedef struct {
+    lm_reclaimer *reclaim;
+    void *context;
+} reclaimer;
+
+struct lm_budget {
+    size_t limit;
+    atomic_size_t used, peak;
+    reclaimer reclaimers[MAX_RECLAIMERS];
+    size_t reclaimer_count;
+};
+
+lm_budget *lm_budget_create(size_t limit)
+{
+    lm_budget *budget = calloc(1, sizeof *budget);
+    if (budget) {
+        budget->limit = limit;
+    }
+    return budget;
+}
+
+void lm_budget_destroy(lm_budget *budget)
+{
+    free(budget);
+}
+
+void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context)
+{
+    assert(budget->reclaimer_count < MAX_RECLAIMERS);
+    budget->reclaimers[budget->reclaimer_count++] = (reclaimer){reclaim, context};
+}
+
+void lm_budget_remove_reclaimer(lm_budget *budget, const void *context)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < budget->reclaimer_count; i++) {
+        if (budget->reclaimers[i].context != context) {
+            budget->reclaimers[kept++] = budget->reclaimers[i];
+        }
+    }
+    budget->reclaimer_count = kept;
+}
+
+static void raise_peak(lm_budget *budget, size_t used)
+{
+    size_t peak = atomic_load(&budget->peak);
+    while (used > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, used)) {
+    }
+}
+
+bool lm_budget_reserve_free(lm_budget *budget, size_t bytes)
+{
+    size_t used = atomic_load(&budget->used);
+    do {
+        if (bytes > budget->limit - used) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&budget->used, &used, used + bytes));
+    raise_peak(budget, used + bytes);
+    return true;
+}
+
+static bool reclaim_some(lm_budget *budget, size_t wanted)
+{
+    const size_t available = budget->limit - atomic_load(&budget->used);
+    if (available >= wanted) {
+        return true;
+    }
+    for (size_t i = 0; i < budget->reclaimer_count; i++) {
+        if (budget->reclaimers[i].reclaim(budget->reclaimers[i].context, wanted - available)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lm_budget_reserve(lm_budget *budget, size_t bytes)
+{
+    if (bytes > budget->limit) {
+        return false;
+    }
+    while (!lm_budget_reserve_free(budget, bytes)) {
+        if (!reclaim_some(budget, bytes)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void lm_budget_release(lm_budget *budget, size_t bytes)
+{
+    const size_t before = atomic_fetch_sub(&budget->used, bytes);
+    assert(before >= bytes);
+    (void)before;
+}
+
+size_t lm_budget_limit(const lm_budget *budget)
+{
+    return budget->limit;
+}
+
+size_t lm_budget_used(const lm_budget *budget)
+{
+    return atomic_load(&budget->used);
+}
+
+size_t lm_budget_peak(const lm_budget *budget)
+{
+    return atomic_load(&budget->peak);
+}

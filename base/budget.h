@@ -1,0 +1,33 @@
+/* A ceiling on bytes, shared by everything that holds memory. All functions are thread-safe. */
+#ifndef LM_BASE_BUDGET_H
+#define LM_BASE_BUDGET_H
+
+#include "base/error.h"
+
+typedef struct lm_budget lm_budget;
+
+/* Releases about `bytes` of cached data back to the budget. Returns false if it had none. */
+typedef bool lm_reclaimer(void *context, size_t bytes);
+
+lm_budget *lm_budget_create(size_t limit);
+void lm_budget_destroy(lm_budget *budget);
+
+/* Reclaimers are asked in the order of registration. Register and remove them while no other
+ * thread uses the budget. */
+void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context);
+void lm_budget_remove_reclaimer(lm_budget *budget, const void *context);
+
+/* Takes all of `bytes` or nothing, evicting cached data if it must, and never waits. Do not call
+ * it while holding a lock that a reclaimer takes. */
+bool lm_budget_reserve(lm_budget *budget, size_t bytes);
+
+/* The same, but only from what is free: it evicts nothing and takes no lock. */
+bool lm_budget_reserve_free(lm_budget *budget, size_t bytes);
+
+void lm_budget_release(lm_budget *budget, size_t bytes);
+
+size_t lm_budget_limit(const lm_budget *budget);
+size_t lm_budget_used(const lm_budget *budget);
+size_t lm_budget_peak(const lm_budget *budget);
+
+#endif

@@ -1,0 +1,6 @@
+libcore_la_SOURCES += decoder/arithmetic.h decoder/execute.h decoder/j2k.h decoder/plan.h
+
+include decoder/codestream/local.mk
+include decoder/block/local.mk
+include decoder/ht/local.mk
+include decoder/synthesis/local.mk

@@ -1,0 +1,3 @@
+include tiles/format/local.mk
+include tiles/view/local.mk
+include tiles/engine/local.mk
