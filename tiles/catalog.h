@@ -1,0 +1,60 @@
+/* The served file or folder tree: from ids to open images. All functions are thread-safe. */
+#ifndef LM_TILES_CATALOG_H
+#define LM_TILES_CATALOG_H
+
+#include "decoder/j2k.h"
+#include "tiles/image.h"
+
+typedef struct lm_catalog lm_catalog;
+
+/* An operator's word on the colour of an image, or of all images below a folder. */
+typedef struct {
+    const char *id;
+    lm_ycc_rule rule; /* LM_YCC_NEVER or LM_YCC_ALWAYS */
+} lm_colour_override;
+
+typedef struct {
+    const char *path;                           /* a file or a folder */
+    uint32_t max_open_files;                    /* descriptors; 0 for the default */
+    const lm_colour_override *colour_overrides; /* copied; the longest match wins */
+    size_t colour_override_count;
+} lm_catalog_settings;
+
+/* Open images are charged to `budget`, and idle ones are closed when it runs short. */
+lm_catalog *lm_catalog_create(const lm_catalog_settings *settings, lm_budget *budget,
+                              lm_error *error);
+/* All of its images must have been released. */
+void lm_catalog_destroy(lm_catalog *catalog);
+
+/* The id of the one file that is served, or NULL for a folder. */
+const char *lm_catalog_single_id(const lm_catalog *catalog);
+
+/* The image if it is open and was seen unchanged within the last second, else NULL. It touches no
+ * file. The caller releases the image. */
+const lm_image *lm_catalog_peek(lm_catalog *catalog, const char *id);
+
+/* The file's current version, opened if need be. The caller releases it. */
+const lm_image *lm_catalog_open(lm_catalog *catalog, const char *id, lm_error *error);
+
+/* After LM_ERROR_CHANGED: the next look-up checks the file again. */
+void lm_catalog_forget(lm_catalog *catalog, const lm_image *image);
+
+typedef struct {
+    char **ids;
+    size_t count;
+    bool more;
+} lm_listing;
+
+/* Up to `limit` ids of files that look like images, in a stable order, starting behind `after`
+ * (NULL for the first page). */
+bool lm_catalog_list(lm_catalog *catalog, const char *after, size_t limit, lm_listing *listing,
+                     lm_error *error);
+void lm_listing_free(lm_listing *listing);
+
+typedef struct {
+    uint64_t open_images, open_files;
+} lm_catalog_counts;
+
+lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog);
+
+#endif
