@@ -1,6 +1,6 @@
-libcore_la_SOURCES += cuda/backend.h cuda/device.h cuda/kernel.h
+libcore_la_SOURCES += cuda/backend.h cuda/device.h cuda/kernel.h cuda/kernels.h
 
-cuda_sources =
+cuda_sources = cuda/device.cu
 
 include cuda/encode/local.mk
 

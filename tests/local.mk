@@ -7,6 +7,7 @@ tests_libsupport_la_LIBADD = $(CHECK_LIBS) $(OPENJPEG_LIBS)
 test_libs = tests/libsupport.la libcore.la libdevice.la
 emulated_test_libs = tests/libsupport.la libcore.la tests/libemulator.la
 
+include tests/emulator/local.mk
 include tests/base/local.mk
 include tests/codestream/local.mk
 include tests/block/local.mk

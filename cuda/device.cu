@@ -1,0 +1,177 @@
+/* cuda/device.h on the CUDA runtime. */
+#include "cuda/device.h"
+
+#include <cuda_runtime.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct lm_stream {
+    cudaStream_t stream;
+    cudaEvent_t marks[LM_STREAM_MARKS];
+    cudaEvent_t finished;
+    cudaError_t failure;
+    lm_stream_counts counts;
+};
+
+/* Only there to ask whether this build has code for the GPU. */
+__global__ void probe_kernel(void)
+{
+}
+
+static bool fail_start(lm_error *error, cudaError_t status)
+{
+    /* With no driver at all, the runtime says that the driver is too old. */
+    if (status == cudaErrorInsufficientDriver) {
+        return lm_fail(error, LM_ERROR_DEVICE, "no NVIDIA driver for CUDA %d is installed",
+                       CUDART_VERSION / 1000);
+    }
+    return lm_fail(error, LM_ERROR_DEVICE, "no usable GPU: %s", cudaGetErrorString(status));
+}
+
+bool lm_device_start(lm_device_info *info, lm_error *error)
+{
+    cudaDeviceProp properties;
+    cudaFuncAttributes attributes;
+    size_t total_bytes;
+    cudaError_t status = cudaGetDeviceProperties(&properties, 0);
+    if (status == cudaSuccess) {
+        status = cudaFuncGetAttributes(&attributes, probe_kernel);
+    }
+    if (status == cudaSuccess) {
+        status = cudaMemGetInfo(&info->free_bytes, &total_bytes);
+    }
+    if (status != cudaSuccess) {
+        return fail_start(error, status);
+    }
+    snprintf(info->name, sizeof info->name, "%.*s", (int)sizeof info->name - 1, properties.name);
+    return true;
+}
+
+uint8_t *lm_device_allocate(size_t bytes)
+{
+    void *address;
+    return cudaMalloc(&address, bytes) == cudaSuccess ? (uint8_t *)address : NULL;
+}
+
+void lm_device_free(uint8_t *address)
+{
+    cudaFree(address);
+}
+
+uint8_t *lm_pinned_allocate(size_t bytes)
+{
+    void *address;
+    return cudaMallocHost(&address, bytes) == cudaSuccess ? (uint8_t *)address : NULL;
+}
+
+void lm_pinned_free(uint8_t *address)
+{
+    cudaFreeHost(address);
+}
+
+static void keep_failure(lm_stream *stream, cudaError_t status)
+{
+    if (stream->failure == cudaSuccess) {
+        stream->failure = status;
+    }
+}
+
+static bool report_failure(const lm_stream *stream, lm_error *error)
+{
+    return stream->failure == cudaSuccess ||
+           lm_fail(error, LM_ERROR_DEVICE, "CUDA failed: %s", cudaGetErrorString(stream->failure));
+}
+
+lm_stream *lm_stream_create(lm_error *error)
+{
+    lm_stream *stream = (lm_stream *)calloc(1, sizeof *stream);
+    if (!stream) {
+        lm_error_set(error, LM_ERROR_BUSY, "out of memory");
+        return NULL;
+    }
+    keep_failure(stream, cudaStreamCreateWithFlags(&stream->stream, cudaStreamNonBlocking));
+    for (size_t i = 0; i < LM_STREAM_MARKS; i++) {
+        keep_failure(stream, cudaEventCreate(&stream->marks[i]));
+    }
+    /* The default wait spins, and the cores have parsing and HTTP to do. */
+    keep_failure(stream, cudaEventCreateWithFlags(&stream->finished,
+                                                  cudaEventBlockingSync | cudaEventDisableTiming));
+    if (!report_failure(stream, error)) {
+        lm_stream_destroy(stream);
+        return NULL;
+    }
+    return stream;
+}
+
+static void destroy_event(cudaEvent_t event)
+{
+    if (event) {
+        cudaEventDestroy(event);
+    }
+}
+
+void lm_stream_destroy(lm_stream *stream)
+{
+    for (size_t i = 0; i < LM_STREAM_MARKS; i++) {
+        destroy_event(stream->marks[i]);
+    }
+    destroy_event(stream->finished);
+    if (stream->stream) {
+        cudaStreamDestroy(stream->stream);
+    }
+    free(stream);
+}
+
+void lm_stream_upload(lm_stream *stream, uint8_t *device, const uint8_t *pinned, size_t bytes)
+{
+    keep_failure(stream,
+                 cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream->stream));
+    stream->counts.uploads++;
+    stream->counts.uploaded_bytes += bytes;
+}
+
+void lm_stream_download(lm_stream *stream, uint8_t *pinned, const uint8_t *device, size_t bytes)
+{
+    keep_failure(stream,
+                 cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost, stream->stream));
+    stream->counts.downloads++;
+    stream->counts.downloaded_bytes += bytes;
+}
+
+void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                      const void *arguments)
+{
+    void *parameters[] = {(void *)arguments};
+    /* After a failure, the tables that a kernel trusts may not have arrived. */
+    if (stream->failure == cudaSuccess) {
+        stream->failure = cudaLaunchKernel(kernel->function, dim3(groups), dim3(kernel->threads),
+                                           parameters, 0, stream->stream);
+    }
+    stream->counts.launches++;
+}
+
+void lm_stream_mark(lm_stream *stream, uint32_t mark)
+{
+    keep_failure(stream, cudaEventRecord(stream->marks[mark], stream->stream));
+}
+
+bool lm_stream_finish(lm_stream *stream, lm_error *error)
+{
+    keep_failure(stream, cudaEventRecord(stream->finished, stream->stream));
+    keep_failure(stream, cudaEventSynchronize(stream->finished));
+    return report_failure(stream, error);
+}
+
+double lm_stream_seconds(lm_stream *stream, uint32_t from, uint32_t to)
+{
+    float milliseconds = 0;
+    cudaEventElapsedTime(&milliseconds, stream->marks[from], stream->marks[to]);
+    return milliseconds * 1e-3;
+}
+
+lm_stream_counts lm_stream_take_counts(lm_stream *stream)
+{
+    const lm_stream_counts counts = stream->counts;
+    memset(&stream->counts, 0, sizeof stream->counts);
+    return counts;
+}

@@ -1,0 +1,188 @@
+#include "cuda/device.h"
+#include "base/clock.h"
+#include "tests/emulator/emulator.h"
+#include "tests/emulator/fibres.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    ALIGNMENT = 256,
+    POISON = 0xA5
+};
+#define DEVICE_BYTES ((size_t)4 << 30)
+#define NEVER UINT64_MAX
+
+struct lm_stream {
+    lm_stream_counts counts;
+    double marks[LM_STREAM_MARKS];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static uint64_t finishes_left = NEVER;
+static size_t memory_limit = DEVICE_BYTES, memory_used;
+static bool holding;
+static uint32_t held_streams;
+
+void emulator_fail_after(uint32_t finishes)
+{
+    pthread_mutex_lock(&lock);
+    finishes_left = finishes;
+    pthread_mutex_unlock(&lock);
+}
+
+void emulator_limit_memory(size_t bytes)
+{
+    pthread_mutex_lock(&lock);
+    memory_limit = bytes;
+    pthread_mutex_unlock(&lock);
+}
+
+void emulator_hold(bool held)
+{
+    pthread_mutex_lock(&lock);
+    holding = held;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void emulator_await_held(uint32_t streams)
+{
+    pthread_mutex_lock(&lock);
+    while (held_streams < streams) {
+        pthread_cond_wait(&changed, &lock);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void emulator_reset(void)
+{
+    pthread_mutex_lock(&lock);
+    finishes_left = NEVER;
+    memory_limit = DEVICE_BYTES;
+    pthread_mutex_unlock(&lock);
+    emulator_hold(false);
+}
+
+bool lm_device_start(lm_device_info *info, lm_error *error)
+{
+    (void)error;
+    const char *fail_after = getenv("LAMELLA_EMULATOR_FAIL_AFTER");
+    if (fail_after) {
+        emulator_fail_after((uint32_t)strtoul(fail_after, NULL, 10));
+    }
+    snprintf(info->name, sizeof info->name, "emulator");
+    pthread_mutex_lock(&lock);
+    info->free_bytes = memory_limit - LM_MIN(memory_used, memory_limit);
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+/* Poisoned, so that a kernel which counts on cleared memory fails. */
+uint8_t *lm_pinned_allocate(size_t bytes)
+{
+    void *memory = NULL;
+    return posix_memalign(&memory, ALIGNMENT, bytes) == 0 ? memset(memory, POISON, bytes) : NULL;
+}
+
+void lm_pinned_free(uint8_t *address)
+{
+    free(address);
+}
+
+/* The size lies before the memory that the caller gets. */
+uint8_t *lm_device_allocate(size_t bytes)
+{
+    pthread_mutex_lock(&lock);
+    uint8_t *memory =
+        memory_used + bytes <= memory_limit ? lm_pinned_allocate(ALIGNMENT + bytes) : NULL;
+    if (memory) {
+        memory_used += bytes;
+        memcpy(memory, &bytes, sizeof bytes);
+    }
+    pthread_mutex_unlock(&lock);
+    return memory ? memory + ALIGNMENT : NULL;
+}
+
+void lm_device_free(uint8_t *address)
+{
+    if (!address) {
+        return;
+    }
+    size_t bytes;
+    memcpy(&bytes, address - ALIGNMENT, sizeof bytes);
+    free(address - ALIGNMENT);
+    pthread_mutex_lock(&lock);
+    memory_used -= bytes;
+    pthread_mutex_unlock(&lock);
+}
+
+lm_stream *lm_stream_create(lm_error *error)
+{
+    lm_stream *stream = calloc(1, sizeof *stream);
+    if (!stream) {
+        lm_error_set(error, LM_ERROR_BUSY, "out of memory");
+    }
+    return stream;
+}
+
+void lm_stream_destroy(lm_stream *stream)
+{
+    free(stream);
+}
+
+void lm_stream_upload(lm_stream *stream, uint8_t *device, const uint8_t *pinned, size_t bytes)
+{
+    memcpy(device, pinned, bytes);
+    stream->counts.uploads++;
+    stream->counts.uploaded_bytes += bytes;
+}
+
+void lm_stream_download(lm_stream *stream, uint8_t *pinned, const uint8_t *device, size_t bytes)
+{
+    memcpy(pinned, device, bytes);
+    stream->counts.downloads++;
+    stream->counts.downloaded_bytes += bytes;
+}
+
+void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                      const void *arguments)
+{
+    fibre_run(kernel->function, groups, kernel->threads, arguments);
+    stream->counts.launches++;
+}
+
+void lm_stream_mark(lm_stream *stream, uint32_t mark)
+{
+    stream->marks[mark] = lm_now();
+}
+
+bool lm_stream_finish(lm_stream *stream, lm_error *error)
+{
+    (void)stream;
+    pthread_mutex_lock(&lock);
+    held_streams++;
+    pthread_cond_broadcast(&changed);
+    while (holding) {
+        pthread_cond_wait(&changed, &lock);
+    }
+    held_streams--;
+    const bool sound = finishes_left > 0;
+    finishes_left -= sound;
+    pthread_mutex_unlock(&lock);
+    return sound || lm_fail(error, LM_ERROR_DEVICE, "CUDA failed: an emulated fault");
+}
+
+double lm_stream_seconds(lm_stream *stream, uint32_t from, uint32_t to)
+{
+    return stream->marks[to] - stream->marks[from];
+}
+
+lm_stream_counts lm_stream_take_counts(lm_stream *stream)
+{
+    const lm_stream_counts counts = stream->counts;
+    stream->counts = (lm_stream_counts){0};
+    return counts;
+}

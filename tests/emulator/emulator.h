@@ -1,0 +1,25 @@
+/* A device for machines without one: cuda/device.h on the CPU, running the real kernels.
+ *
+ * For programs that cannot call these functions, LAMELLA_EMULATOR_FAIL_AFTER in the environment
+ * does what emulator_fail_after does. */
+#ifndef LM_TESTS_EMULATOR_EMULATOR_H
+#define LM_TESTS_EMULATOR_EMULATOR_H
+
+#include "base/portable.h"
+
+/* After that many more calls of lm_stream_finish, the device fails for good. */
+void emulator_fail_after(uint32_t finishes);
+
+/* The size of the device's memory, as if other programs held the rest. It starts at 4 GiB. */
+void emulator_limit_memory(size_t bytes);
+
+/* While held, every lm_stream_finish blocks. */
+void emulator_hold(bool held);
+
+/* Waits until that many streams are blocked. */
+void emulator_await_held(uint32_t streams);
+
+/* Back to a sound, empty device that holds nothing up. */
+void emulator_reset(void);
+
+#endif

@@ -1,0 +1,4 @@
+/* The decoding and rendering kernels, compiled as C. */
+#include "tests/emulator/words.h"
+
+#include "cuda/kernel.h"
