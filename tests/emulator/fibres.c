@@ -51,6 +51,8 @@ UNINSTRUMENTED static void switch_fibre(fibre *from, fibre *to)
     if (!__builtin_setjmp(from->jump)) {
         jump_to(to);
     }
+    /* Other fibres ran meanwhile, which the optimiser cannot see. */
+    __asm__ volatile("" ::: "memory");
 }
 
 UNINSTRUMENTED static void yield(fibre_state state)
