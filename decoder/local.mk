@@ -1,4 +1,4 @@
-libcore_la_SOURCES += decoder/arithmetic.h decoder/execute.h decoder/j2k.h decoder/plan.h
+libcore_la_SOURCES += decoder/arithmetic.h decoder/execute.c decoder/execute.h decoder/j2k.h decoder/plan.h
 
 include decoder/codestream/local.mk
 include decoder/block/local.mk
