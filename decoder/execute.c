@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "decoder/block/block.h"
+#include "decoder/ht/ht.h"
 #include "decoder/synthesis/reference.h"
 
 size_t lm_execute_scratch_bytes(const lm_fragment *fragment)
@@ -26,7 +27,7 @@ static lm_damage decode_blocks(const lm_fragment *fragment, uint32_t *scratch)
             continue;
         }
         const lm_damage damage = block->style & LM_STYLE_HT
-                                     ? LM_DAMAGE_HT_VALUE
+                                     ? lm_ht_decode(fragment, block, scratch)
                                      : lm_block_decode(fragment, block, scratch);
         worst = LM_MAX(worst, damage);
     }

@@ -1,0 +1,3 @@
+libcore_la_SOURCES += decoder/ht/bits.h decoder/ht/cleanup.h decoder/ht/cxtvlc.h decoder/ht/ht.c \
+  decoder/ht/ht.h decoder/ht/magsgn.h decoder/ht/mel.h decoder/ht/reference.h decoder/ht/refine.h \
+  decoder/ht/vlc.h

@@ -3,7 +3,11 @@
 #include "decoder/arithmetic.h"
 
 /* The window is computed in patches, each loaded with a margin of the longer filter's reach. */
-enum { PATCH = 32, MARGIN = 4, SIDE = PATCH + 2 * MARGIN };
+enum {
+    PATCH = 32,
+    MARGIN = 4,
+    SIDE = PATCH + 2 * MARGIN
+};
 
 /* 1D_SR (T.800 F.3.6) on SIDE values, `pitch` apart, of which the first is at position `first`.
  * The margins come out wrong. */
