@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "decoder/block/block.h"
 #include "decoder/ht/ht.h"
-#include "decoder/synthesis/reference.h"
+#include "decoder/synthesis/synthesis.h"
 
 size_t lm_execute_scratch_bytes(const lm_fragment *fragment)
 {
@@ -44,11 +44,11 @@ lm_damage lm_execute(const lm_fragment *fragment, void *scratch, uint8_t *output
     }
     const double decoded = lm_now();
     for (uint32_t i = 0; i < fragment->steps.count; i++) {
-        lm_step_reference(&lm_fragment_steps(fragment)[i], scratch);
+        lm_step_execute(&lm_fragment_steps(fragment)[i], scratch);
     }
     const double synthesised = lm_now();
     for (uint32_t i = 0; i < fragment->packs.count; i++) {
-        lm_pack_reference(fragment, &lm_fragment_packs(fragment)[i], scratch, output);
+        lm_pack_execute(fragment, &lm_fragment_packs(fragment)[i], scratch, output);
     }
     if (times) {
         times->blocks += decoded - start;

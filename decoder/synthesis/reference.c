@@ -9,9 +9,10 @@ enum {
     SIDE = PATCH + 2 * MARGIN
 };
 
-/* 1D_SR (T.800 F.3.6) on SIDE values, `pitch` apart, of which the first is at position `first`.
+/* 1D_SR (T.800 F.3.6) on `count` values, `pitch` apart, of which the first is at position `first`.
  * The margins come out wrong. */
-static void filter(uint32_t *values, size_t pitch, int32_t first, int32_t length, bool reversible)
+static void filter(uint32_t *values, size_t count, size_t pitch, int32_t first, int32_t length,
+                   bool reversible)
 {
     static const float parameters[] = {LM_97_DELTA, LM_97_GAMMA, LM_97_BETA, LM_97_ALPHA};
     if (length == 1) {
@@ -21,7 +22,7 @@ static void filter(uint32_t *values, size_t pitch, int32_t first, int32_t length
         return;
     }
     for (int32_t lift = 0; lift < (reversible ? 2 : 4); lift++) {
-        for (size_t i = (first ^ lift) & 1 ? 1 : 2; i + 1 < SIDE; i += 2) {
+        for (size_t i = (first ^ lift) & 1 ? 1 : 2; i + 1 < count; i += 2) {
             uint32_t *value = values + i * pitch;
             const uint32_t before = *(value - pitch);
             const uint32_t after = *(value + pitch);
@@ -43,17 +44,21 @@ static uint32_t interleaved(const lm_step *step, const uint32_t *scratch, int32_
 static void synthesise_patch(const lm_step *step, uint32_t *scratch, int32_t left, int32_t top)
 {
     const lm_plane *out = &step->out;
-    uint32_t patch[SIDE * SIDE];
-    for (int32_t y = 0; y < SIDE; y++) {
-        for (int32_t x = 0; x < SIDE; x++) {
+    const int32_t width = LM_MIN(PATCH, out->x1 - left);
+    const int32_t height = LM_MIN(PATCH, out->y1 - top);
+    uint32_t patch[SIDE * SIDE] = {0};
+    for (int32_t y = 0; y < height + 2 * MARGIN; y++) {
+        for (int32_t x = 0; x < width + 2 * MARGIN; x++) {
             patch[y * SIDE + x] = interleaved(step, scratch, left - MARGIN + x, top - MARGIN + y);
         }
-        filter(&patch[y * SIDE], 1, left - MARGIN, step->x1 - step->x0, step->reversible);
+        filter(&patch[y * SIDE], width + 2 * MARGIN, 1, left - MARGIN, step->x1 - step->x0,
+               step->reversible);
     }
-    for (int32_t x = 0; x < LM_MIN(PATCH, out->x1 - left); x++) {
+    for (int32_t x = 0; x < width; x++) {
         uint32_t *column = &patch[MARGIN + x];
-        filter(column, SIDE, top - MARGIN, step->y1 - step->y0, step->reversible);
-        for (int32_t y = 0; y < LM_MIN(PATCH, out->y1 - top); y++) {
+        filter(column, height + 2 * MARGIN, SIDE, top - MARGIN, step->y1 - step->y0,
+               step->reversible);
+        for (int32_t y = 0; y < height; y++) {
             const size_t row = out->offset + (size_t)(top + y - out->y0) * out->stride;
             scratch[row + (size_t)(left + x - out->x0)] = column[(MARGIN + y) * SIDE];
         }
