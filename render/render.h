@@ -1,13 +1,27 @@
-/* The CPU's execution of a render job. */
+/* Setting up render jobs, and the CPU's execution of them. */
 #ifndef LM_RENDER_RENDER_H
 #define LM_RENDER_RENDER_H
 
 #include "render/job.h"
 
+/* These set a field together with its reciprocal. */
+void lm_render_set_cell_size(lm_render_axis *axis, uint32_t size);
+void lm_render_set_span(lm_render_axis *axis, uint32_t span);
+
+/* Sets the cells' bands, type and range. The output starts out like them, with no size. */
+void lm_render_set_samples(lm_render_job *job, const lm_layout *cells, uint32_t precision);
+
+/* Makes the output 8-bit RGB: the first three bands, or the first as grey, over their range. */
+void lm_render_set_default_style(lm_render_job *job);
+
+/* Whether the output is byte for byte the job's only cell, so that the job need not run. `first`
+ * is the layout of the first cell, or NULL if that is absent. */
+bool lm_render_is_identity(const lm_render_job *job, const lm_layout *first);
+
 size_t lm_render_scratch_bytes(const lm_render_job *job);
 
 /* Writes every byte of `output`, on the calling thread and with no allocation. `scratch` is
- * aligned to 32 bytes. */
+ * aligned to 32 bytes. The result equals lm_render_pixel's. */
 void lm_render(const lm_render_job *job, const lm_render_cell *cells, void *scratch,
                uint8_t *output);
 

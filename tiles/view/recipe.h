@@ -8,7 +8,8 @@
 #include "tiles/view/view.h"
 
 enum {
-    LM_MAX_DERIVATION = 64
+    LM_MAX_DERIVATION = 64,
+    LM_MAX_RECIPE_CELLS = 100,
 };
 
 typedef struct {

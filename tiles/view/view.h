@@ -24,6 +24,8 @@ enum {
     LM_TILE_SIZE = 256,
     LM_MIN_TILE_SIZE = 64,
     LM_MAX_VIEW_SIZE = 2048,
+    LM_MIN_SHRINK = -8,
+    LM_MAX_SHRINK = 32,
 };
 
 /* It has no padding, so it can be hashed and compared as bytes. */
@@ -36,10 +38,14 @@ typedef struct {
     uint16_t reserved;
 } lm_view;
 
+/* How many pixels of a zoom `full` pixels become. It rounds up. */
+uint64_t lm_zoom_extent(uint32_t full, int32_t shrink);
+
 /* The zoom of the pixel grid that shows full resolution in tiles of `size`. */
 uint32_t lm_max_zoom(const lm_image *image, uint32_t size);
 
-/* The view of a tile of the pixel grid; LM_ERROR_NOT_FOUND outside the grid. */
+/* The view of a tile of the pixel grid; LM_ERROR_NOT_FOUND outside the grid. Large tiles keep all
+ * the zooms that LM_TILE_SIZE has, magnified where those are past full resolution. */
 bool lm_view_of_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,
                      uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error);
 

@@ -1,0 +1,303 @@
+#include "tiles/view/mosaic.h"
+
+enum {
+    USUAL_CELL_BITS = 8,
+    TILE_GRID = 15, /* as cell_bits */
+    /* A derived cell spans at most this many of its source's, and so touches two more. */
+    CELLS_ACROSS = 8,
+    /* More than this is taken in steps, where that helps. */
+    MOSAIC_BYTES = 6 << 20,
+};
+
+/* A derived key keeps these in its `reduction`. */
+enum {
+    KEY_BITS_SHIFT = 8,
+    KEY_KIND_SHIFT = 12,
+    KEY_FIELD_MASK = 15,
+};
+
+static lm_cell_key derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column,
+                               uint32_t row)
+{
+    return (lm_cell_key){.column = column,
+                         .row = row,
+                         .component = surface.component,
+                         .level = surface.level,
+                         .reduction = (uint16_t)((uint32_t)surface.kind << KEY_KIND_SHIFT |
+                                                 cell_bits << KEY_BITS_SHIFT |
+                                                 (uint32_t)(surface.exponent - LM_MIN_SHRINK)),
+                         .kind = LM_CELL_DERIVED};
+}
+
+lm_surface lm_derived_surface(lm_cell_key key)
+{
+    return (lm_surface){.kind = (lm_surface_kind)(key.reduction >> KEY_KIND_SHIFT),
+                        .level = key.level,
+                        .component = key.component,
+                        .exponent = (key.reduction & 0xFF) + LM_MIN_SHRINK};
+}
+
+static uint32_t cell_size(uint32_t cell_bits, uint32_t tile_size, uint32_t reduction)
+{
+    return cell_bits == TILE_GRID ? tile_size >> reduction : 1U << cell_bits;
+}
+
+static lm_range cell_pixels(uint32_t index, uint32_t size, uint32_t extent)
+{
+    const uint32_t first = index * size;
+    return (lm_range){first, first + LM_MIN(size, extent - first) - 1};
+}
+
+lm_window lm_derived_window(const lm_image *image, lm_cell_key key)
+{
+    const lm_surface surface = lm_derived_surface(key);
+    const lm_layout whole = lm_surface_layout(image, surface);
+    const lm_level *level = &image->levels[key.level];
+    const uint32_t bits = key.reduction >> KEY_BITS_SHIFT & KEY_FIELD_MASK;
+    const uint32_t reduction = (uint32_t)surface.exponent;
+    return (lm_window){
+        cell_pixels(key.column, cell_size(bits, level->tile_width, reduction), whole.width),
+        cell_pixels(key.row, cell_size(bits, level->tile_height, reduction), whole.height)};
+}
+
+/* The source pixels that render/taps.h reads for `range`, and none that lie in another cell. */
+static lm_range reach(lm_filter filter, lm_mapping mapping, lm_range range, uint64_t extent)
+{
+    int64_t first = mapping.start + range.first * mapping.step;
+    int64_t last = mapping.start + range.last * mapping.step;
+    if (filter == LM_FILTER_AREA) {
+        last += (int64_t)(mapping.span - 1) << (LM_POSITION_BITS - LM_SPAN_BITS);
+    }
+    first = (first >> LM_POSITION_BITS) - (filter == LM_FILTER_SHIFT ? 1 : 0);
+    last = (last >> LM_POSITION_BITS) + (filter == LM_FILTER_SHIFT ? LM_SHIFT_TAPS - 2 : 0);
+    const int64_t edge = (int64_t)extent - 1;
+    return (lm_range){(uint32_t)LM_MIN(LM_MAX(first, 0), edge),
+                      (uint32_t)LM_MIN(LM_MAX(last, 0), edge)};
+}
+
+static bool is_tiled(lm_surface surface)
+{
+    return surface.kind == LM_SURFACE_LEVEL || surface.kind == LM_SURFACE_COMPONENT;
+}
+
+static lm_range cells_under(lm_range pixels, uint32_t size)
+{
+    return (lm_range){pixels.first / size, pixels.last / size};
+}
+
+static lm_range to_cell_end(lm_range pixels, uint32_t size, uint32_t extent)
+{
+    return (lm_range){pixels.first, cell_pixels(pixels.last / size, size, extent).last};
+}
+
+static lm_mosaic lay_out(const lm_image *image, lm_derivation derivation, uint32_t cell_bits,
+                         lm_window window)
+{
+    const lm_level *level = &image->levels[derivation.source.level];
+    const lm_layout source = lm_surface_layout(image, derivation.source);
+    const uint32_t width = (uint32_t)lm_zoom_extent(source.width, (int32_t)derivation.reduction);
+    const uint32_t height = (uint32_t)lm_zoom_extent(source.height, (int32_t)derivation.reduction);
+    lm_mosaic mosaic = {
+        .derivation = derivation,
+        .cell_bits = cell_bits,
+        .cell_width = cell_size(cell_bits, level->tile_width, derivation.reduction),
+        .cell_height = cell_size(cell_bits, level->tile_height, derivation.reduction),
+        .pixels = {reach(derivation.filter, derivation.x, window.x, width),
+                   reach(derivation.filter, derivation.y, window.y, height)},
+    };
+    if (derivation.filter == LM_FILTER_SHIFT_IN_CELL) {
+        mosaic.pixels.x = to_cell_end(mosaic.pixels.x, mosaic.cell_width, width);
+        mosaic.pixels.y = to_cell_end(mosaic.pixels.y, mosaic.cell_height, height);
+    }
+    mosaic.cells = (lm_window){cells_under(mosaic.pixels.x, mosaic.cell_width),
+                               cells_under(mosaic.pixels.y, mosaic.cell_height)};
+    return mosaic;
+}
+
+static uint32_t usual_cell_bits(const lm_image *image, lm_surface surface);
+
+/* NOLINTNEXTLINE(misc-no-recursion): each step halves the scale */
+static lm_mosaic direct_mosaic(const lm_image *image, lm_surface surface, lm_window window)
+{
+    const lm_derivation derivation = lm_surface_derivation(image, surface);
+    const lm_surface source = derivation.source;
+    return lay_out(image, derivation, is_tiled(source) ? TILE_GRID : usual_cell_bits(image, source),
+                   window);
+}
+
+/* The largest cells, up to the usual size, that a surface can have without a step in between. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static uint32_t usual_cell_bits(const lm_image *image, lm_surface surface)
+{
+    const lm_mosaic mosaic = direct_mosaic(image, surface, (lm_window){{0, 0}, {0, 0}});
+    const int64_t step = LM_MAX(mosaic.derivation.x.step, mosaic.derivation.y.step);
+    const int64_t room = (int64_t)LM_MIN(mosaic.cell_width, mosaic.cell_height) * CELLS_ACROSS;
+    uint32_t bits = USUAL_CELL_BITS;
+    while (bits > 0 && (step << bits) >> LM_POSITION_BITS > room) {
+        bits--;
+    }
+    return bits;
+}
+
+static uint64_t cell_count(const lm_mosaic *mosaic)
+{
+    return (uint64_t)lm_range_count(mosaic->cells.x) * lm_range_count(mosaic->cells.y);
+}
+
+static uint64_t pixel_count(const lm_mosaic *mosaic)
+{
+    return cell_count(mosaic) * mosaic->cell_width * mosaic->cell_height;
+}
+
+/* The window put together from derived cells of its own surface, each smaller than itself. */
+static lm_mosaic stepwise_mosaic(const lm_image *image, lm_surface surface, lm_window window)
+{
+    const lm_mapping same = {.step = INT64_C(1) << LM_POSITION_BITS};
+    const lm_derivation copy = {.filter = LM_FILTER_COPY, .source = surface, .x = same, .y = same};
+    const uint32_t longer = LM_MAX(lm_range_count(window.x), lm_range_count(window.y));
+    uint32_t bits = usual_cell_bits(image, surface);
+    while (bits > 0 && 1U << bits >= longer) {
+        bits--;
+    }
+    lm_mosaic mosaic = lay_out(image, copy, bits, window);
+    while (cell_count(&mosaic) > LM_MAX_RECIPE_CELLS) {
+        mosaic = lay_out(image, copy, ++bits, window);
+    }
+    return mosaic;
+}
+
+lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window window)
+{
+    const lm_mosaic direct = direct_mosaic(image, surface, window);
+    if (cell_count(&direct) > LM_MAX_RECIPE_CELLS) {
+        return stepwise_mosaic(image, surface, window);
+    }
+    /* However small a window is, it may lie over four cells. */
+    const lm_layout samples = lm_surface_layout(image, surface);
+    if (cell_count(&direct) <= 4 ||
+        pixel_count(&direct) * lm_layout_pixel_bytes(&samples) <= MOSAIC_BYTES) {
+        return direct;
+    }
+    const lm_mosaic stepwise = stepwise_mosaic(image, surface, window);
+    const bool helps =
+        cell_count(&stepwise) > 1 && 3 * pixel_count(&stepwise) < 2 * pixel_count(&direct);
+    return helps ? stepwise : direct;
+}
+
+/* The part of a level's tile that reduced `pixels` stand for. */
+static lm_range part_of_tile(lm_range pixels, uint32_t reduction, lm_range tile)
+{
+    const uint64_t last = (((uint64_t)pixels.last + 1) << reduction) - 1;
+    return (lm_range){LM_MAX(pixels.first << reduction, tile.first),
+                      (uint32_t)LM_MIN(last, tile.last)};
+}
+
+static bool find_hole(const lm_image *image, lm_surface surface, lm_window window, bool *found,
+                      lm_error *error);
+
+/* NOLINTNEXTLINE(misc-no-recursion): each step goes to a finer level */
+static bool find_hole_in_tile(const lm_image *image, const lm_mosaic *mosaic, uint32_t column,
+                              uint32_t row, bool *found, lm_error *error)
+{
+    const uint16_t index = mosaic->derivation.source.level;
+    if (!lm_image_tile_missing(image, index, column, row, found, error)) {
+        return false;
+    }
+    if (!*found || index == 0) {
+        return true;
+    }
+    const lm_level *level = &image->levels[index];
+    const uint32_t reduction = mosaic->derivation.reduction;
+    const lm_window part = {part_of_tile(mosaic->pixels.x, reduction,
+                                         cell_pixels(column, level->tile_width, level->width)),
+                            part_of_tile(mosaic->pixels.y, reduction,
+                                         cell_pixels(row, level->tile_height, level->height))};
+    return find_hole(image, (lm_surface){.kind = LM_SURFACE_REDRAWN, .level = index}, part, found,
+                     error);
+}
+
+/* Follows a window down to the tiles that it is made from. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool find_hole(const lm_image *image, lm_surface surface, lm_window window, bool *found,
+                      lm_error *error)
+{
+    lm_mosaic mosaic = lay_out(image, lm_surface_derivation(image, surface), TILE_GRID, window);
+    while (!is_tiled(mosaic.derivation.source)) {
+        mosaic = lay_out(image, lm_surface_derivation(image, mosaic.derivation.source), TILE_GRID,
+                         mosaic.pixels);
+    }
+    *found = false;
+    for (uint32_t row = mosaic.cells.y.first; row <= mosaic.cells.y.last && !*found; row++) {
+        for (uint32_t column = mosaic.cells.x.first; column <= mosaic.cells.x.last && !*found;
+             column++) {
+            if (!find_hole_in_tile(image, &mosaic, column, row, found, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool lm_window_has_alpha(const lm_image *image, lm_surface surface, lm_window window, bool *alpha,
+                         lm_error *error)
+{
+    *alpha = lm_surface_layout(image, surface).alpha;
+    return *alpha || surface.kind == LM_SURFACE_COMPONENT ||
+           find_hole(image, surface, window, alpha, error);
+}
+
+static bool derived_ingredient(const lm_image *image, lm_cell_key key, lm_ingredient *ingredient,
+                               lm_error *error)
+{
+    const lm_surface surface = lm_derived_surface(key);
+    const lm_window window = lm_derived_window(image, key);
+    bool alpha;
+    if (!lm_window_has_alpha(image, surface, window, &alpha, error)) {
+        return false;
+    }
+    *ingredient = (lm_ingredient){.key = key, .layout = lm_surface_layout(image, surface)};
+    ingredient->layout.width = lm_range_count(window.x);
+    ingredient->layout.height = lm_range_count(window.y);
+    ingredient->layout.alpha = alpha;
+    return true;
+}
+
+/* A reduced decode of such a tile would smear what lies past the level into the picture. */
+static bool crosses_edge(const lm_level *level, uint32_t column, uint32_t row)
+{
+    return column >= level->width / level->tile_width || row >= level->height / level->tile_height;
+}
+
+bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32_t column,
+                          uint32_t row, lm_ingredient *ingredient, lm_error *error)
+{
+    const lm_surface source = mosaic->derivation.source;
+    if (mosaic->cell_bits != TILE_GRID) {
+        return derived_ingredient(image, derived_key(source, mosaic->cell_bits, column, row),
+                                  ingredient, error);
+    }
+    const bool component = source.kind == LM_SURFACE_COMPONENT;
+    bool missing = false;
+    if (!component && !lm_image_tile_missing(image, source.level, column, row, &missing, error)) {
+        return false;
+    }
+    const uint32_t reduction = mosaic->derivation.reduction;
+    const bool absent = missing && source.level == 0;
+    const bool smeared = reduction > 0 && crosses_edge(&image->levels[source.level], column, row);
+    if (!absent && (missing || smeared)) {
+        const lm_surface stand_in = {.kind =
+                                         reduction > 0 ? LM_SURFACE_AVERAGED : LM_SURFACE_REDRAWN,
+                                     .level = source.level,
+                                     .exponent = (int32_t)reduction};
+        return derived_ingredient(image, derived_key(stand_in, TILE_GRID, column, row), ingredient,
+                                  error);
+    }
+    const lm_cell_key key = {.column = column,
+                             .row = row,
+                             .component = source.component,
+                             .level = source.level,
+                             .reduction = (uint16_t)reduction,
+                             .kind = component ? LM_CELL_COMPONENT : LM_CELL_STORED};
+    *ingredient = (lm_ingredient){key, lm_image_cell_layout(image, key), absent};
+    return true;
+}

@@ -1,0 +1,194 @@
+#include "tiles/view/surface.h"
+
+#include <math.h>
+
+enum {
+    /* A reduced tile keeps this many pixels, or it would be all edge. */
+    MIN_REDUCED_TILE = 8,
+    MAX_REDUCTION = 5,
+    /* An area filter shrinks by at most this much; halving does the rest. */
+    MAX_AREA_SCALE = 4,
+};
+
+static const int64_t ONE_PIXEL = INT64_C(1) << LM_POSITION_BITS;
+
+typedef struct {
+    double x, y;
+} scale;
+
+/* In the level's pixels: how far its size is from level 0's over `factor`. */
+static double misfit(const lm_image *image, const lm_level *level, double factor)
+{
+    return fmax(fabs(image->picture.width / factor - level->width),
+                fabs(image->picture.height / factor - level->height));
+}
+
+/* The whole factor that the writer meant before it rounded the level's size, or 0 if none fits. */
+static uint32_t nominal_factor(const lm_image *image, const lm_level *level)
+{
+    const double downsample = fmin(fmax(level->downsample, 1), 1U << 31);
+    const double whole = round(downsample);
+    const double power = exp2(round(log2(downsample)));
+    if (level->cosited) {
+        return (uint32_t)whole;
+    }
+    if (misfit(image, level, power) < 1) {
+        return (uint32_t)power;
+    }
+    if (misfit(image, level, whole) < 1) {
+        return (uint32_t)whole;
+    }
+    /* Some writers round at every step of the pyramid, or crop a pixel. */
+    return misfit(image, level, power) <= 2 ? (uint32_t)power : 0;
+}
+
+static scale level_scale(const lm_image *image, uint32_t index)
+{
+    const lm_level *level = &image->levels[index];
+    const uint32_t factor = index == 0 ? 1 : nominal_factor(image, level);
+    if (factor > 0) {
+        return (scale){factor, factor};
+    }
+    return (scale){(double)image->picture.width / level->width,
+                   (double)image->picture.height / level->height};
+}
+
+static bool is_shifted(const lm_level *level)
+{
+    return level->cosited && level->downsample > 1;
+}
+
+static lm_surface halved(const lm_image *image, uint16_t level, int32_t times)
+{
+    const bool as_stored = times == 0 && !is_shifted(&image->levels[level]);
+    return (lm_surface){.kind = as_stored ? LM_SURFACE_LEVEL : LM_SURFACE_HALVED,
+                        .level = level,
+                        .exponent = times};
+}
+
+lm_surface lm_surface_of_zoom(const lm_image *image, int32_t shrink)
+{
+    const double wanted = ldexp(1, shrink);
+    uint16_t level = (uint16_t)(image->level_count - 1);
+    scale found = level_scale(image, level);
+    while (level > 0 && fmax(found.x, found.y) > wanted) {
+        found = level_scale(image, --level);
+    }
+    const int32_t times = shrink - ilogb(found.x);
+    if (times >= 0 && found.x == found.y && ldexp(found.x, times) == wanted) {
+        return halved(image, level, times);
+    }
+    return (lm_surface){.kind = LM_SURFACE_ZOOM, .level = level, .exponent = shrink};
+}
+
+static lm_layout resized(lm_layout layout, uint32_t width, uint32_t height, int32_t shrink)
+{
+    layout.width = (uint32_t)LM_MIN(lm_zoom_extent(width, shrink), UINT32_MAX);
+    layout.height = (uint32_t)LM_MIN(lm_zoom_extent(height, shrink), UINT32_MAX);
+    return layout;
+}
+
+lm_layout lm_surface_layout(const lm_image *image, lm_surface surface)
+{
+    const lm_layout full = image->picture;
+    const lm_level *level = &image->levels[surface.level];
+    if (surface.kind == LM_SURFACE_COMPONENT) {
+        return lm_image_component(image, surface.level, surface.component).layout;
+    }
+    if (surface.kind == LM_SURFACE_ZOOM) {
+        return resized(full, full.width, full.height, surface.exponent);
+    }
+    /* A halved surface is as large as its zoom, even where the level was rounded down. */
+    const uint32_t factor = surface.kind == LM_SURFACE_HALVED ? nominal_factor(image, level) : 0;
+    if (factor > 0) {
+        return resized(full, lm_ceil_div(full.width, factor), lm_ceil_div(full.height, factor),
+                       surface.exponent);
+    }
+    return resized(full, level->width, level->height, surface.exponent);
+}
+
+/* Magnifying is the mean over one source pixel around the centre, which is linear interpolation. */
+static lm_mapping area_mapping(double factor)
+{
+    const int64_t step = llround(factor * (double)ONE_PIXEL);
+    const int64_t span = LM_MAX(step, ONE_PIXEL);
+    return (lm_mapping){.start = (step - span) / 2,
+                        .step = step,
+                        .span = (uint32_t)(span >> (LM_POSITION_BITS - LM_SPAN_BITS))};
+}
+
+static lm_derivation by_area(lm_surface source, scale factor)
+{
+    return (lm_derivation){.filter = LM_FILTER_AREA,
+                           .source = source,
+                           .x = area_mapping(factor.x),
+                           .y = area_mapping(factor.y)};
+}
+
+/* `wanted` is against level 0. */
+static lm_derivation scaled_from(const lm_image *image, uint16_t level, scale wanted)
+{
+    const scale stored = level_scale(image, level);
+    scale rest = {wanted.x / stored.x, wanted.y / stored.y};
+    int32_t times = 0;
+    for (; fmax(rest.x, rest.y) > MAX_AREA_SCALE; times++) {
+        rest = (scale){rest.x / 2, rest.y / 2};
+    }
+    return by_area(halved(image, level, times), rest);
+}
+
+/* A wavelet's sample k lies on pixel first + k * factor; a zoom's lies in the middle of the pixels
+ * from k * factor. */
+static lm_mapping wavelet_mapping(double factor, uint32_t first)
+{
+    return (lm_mapping){.start = llround(((factor - 1) / 2 - first) / factor * (double)ONE_PIXEL),
+                        .step = ONE_PIXEL};
+}
+
+static int32_t usable_reductions(const lm_level *level)
+{
+    uint32_t count = level->cosited ? 0 : LM_MIN(level->reductions, MAX_REDUCTION);
+    while (count > 0 && LM_MIN(level->tile_width, level->tile_height) >> count < MIN_REDUCED_TILE) {
+        count--;
+    }
+    return (int32_t)count;
+}
+
+static lm_derivation halving(const lm_image *image, lm_surface surface)
+{
+    const lm_level *level = &image->levels[surface.level];
+    const lm_surface stored = {.kind = LM_SURFACE_LEVEL, .level = surface.level};
+    if (surface.exponent > usable_reductions(level)) {
+        return by_area(halved(image, surface.level, surface.exponent - 1), (scale){2, 2});
+    }
+    if (level->cosited) {
+        return (lm_derivation){.filter = LM_FILTER_SHIFT,
+                               .source = stored,
+                               .x = wavelet_mapping(level->downsample, level->first_x),
+                               .y = wavelet_mapping(level->downsample, level->first_y)};
+    }
+    const lm_mapping mapping = wavelet_mapping(ldexp(1, surface.exponent), 0);
+    return (lm_derivation){.filter = LM_FILTER_SHIFT_IN_CELL,
+                           .source = stored,
+                           .reduction = (uint32_t)surface.exponent,
+                           .x = mapping,
+                           .y = mapping};
+}
+
+lm_derivation lm_surface_derivation(const lm_image *image, lm_surface surface)
+{
+    const scale power = {ldexp(1, surface.exponent), ldexp(1, surface.exponent)};
+    const lm_mapping same = {.step = ONE_PIXEL};
+    switch (surface.kind) {
+    case LM_SURFACE_HALVED:
+        return halving(image, surface);
+    case LM_SURFACE_ZOOM:
+        return scaled_from(image, surface.level, power);
+    case LM_SURFACE_REDRAWN:
+        return scaled_from(image, (uint16_t)(surface.level - 1), level_scale(image, surface.level));
+    case LM_SURFACE_AVERAGED:
+        return by_area((lm_surface){.kind = LM_SURFACE_LEVEL, .level = surface.level}, power);
+    default:
+        return (lm_derivation){.filter = LM_FILTER_COPY, .source = surface, .x = same, .y = same};
+    }
+}

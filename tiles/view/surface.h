@@ -1,0 +1,46 @@
+/* A surface is a whole picture that an image's pixels give at some scale. Each is one filter away
+ * from the file's tiles or from another surface, and the filter depends on the surface alone. So a
+ * pixel has one value, whichever window or cell it is rendered in. */
+#ifndef LM_TILES_VIEW_SURFACE_H
+#define LM_TILES_VIEW_SURFACE_H
+
+#include "render/job.h"
+#include "tiles/view/view.h"
+
+typedef enum {
+    LM_SURFACE_LEVEL,     /* the level as it is stored, with missing tiles redrawn */
+    LM_SURFACE_COMPONENT, /* one codestream component of it */
+    LM_SURFACE_HALVED,    /* the level halved `exponent` times, and aligned with level 0 */
+    LM_SURFACE_ZOOM,      /* the zoom that shrinks by `exponent`, scaled from the level */
+    LM_SURFACE_REDRAWN,   /* the level, scaled from the next finer one */
+    LM_SURFACE_AVERAGED,  /* the level halved `exponent` times, from tiles decoded in full */
+} lm_surface_kind;
+
+typedef struct {
+    lm_surface_kind kind;
+    uint16_t level, component;
+    int32_t exponent;
+} lm_surface;
+
+/* How a surface's pixel i lies on its source: at start + i * step, in LM_POSITION_BITS. */
+typedef struct {
+    int64_t start, step;
+    uint32_t span; /* LM_FILTER_AREA only, in LM_SPAN_BITS */
+} lm_mapping;
+
+typedef struct {
+    lm_filter filter;
+    /* A level or component stands for its tiles, each halved `reduction` times while decoded. */
+    lm_surface source;
+    uint32_t reduction;
+    lm_mapping x, y;
+} lm_derivation;
+
+lm_surface lm_surface_of_zoom(const lm_image *image, int32_t shrink);
+
+/* Its size and samples. Missing tiles do not count towards alpha. */
+lm_layout lm_surface_layout(const lm_image *image, lm_surface surface);
+
+lm_derivation lm_surface_derivation(const lm_image *image, lm_surface surface);
+
+#endif
