@@ -11,6 +11,7 @@ enum {
 typedef struct {
     lm_reclaimer *reclaim;
     void *context;
+    bool last;
 } reclaimer;
 
 struct lm_budget {
@@ -34,10 +35,24 @@ void lm_budget_destroy(lm_budget *budget)
     free(budget);
 }
 
-void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context)
+static void insert_reclaimer(lm_budget *budget, reclaimer added)
 {
     assert(budget->reclaimer_count < MAX_RECLAIMERS);
-    budget->reclaimers[budget->reclaimer_count++] = (reclaimer){reclaim, context};
+    size_t place = budget->reclaimer_count++;
+    for (; place > 0 && budget->reclaimers[place - 1].last && !added.last; place--) {
+        budget->reclaimers[place] = budget->reclaimers[place - 1];
+    }
+    budget->reclaimers[place] = added;
+}
+
+void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context)
+{
+    insert_reclaimer(budget, (reclaimer){reclaim, context, false});
+}
+
+void lm_budget_add_last_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context)
+{
+    insert_reclaimer(budget, (reclaimer){reclaim, context, true});
 }
 
 void lm_budget_remove_reclaimer(lm_budget *budget, const void *context)

@@ -15,6 +15,8 @@ void lm_budget_destroy(lm_budget *budget);
 /* Reclaimers are asked in the order of registration. Register and remove them while no other
  * thread uses the budget. */
 void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context);
+/* This one is asked only when all the others have nothing, whenever they were registered. */
+void lm_budget_add_last_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context);
 void lm_budget_remove_reclaimer(lm_budget *budget, const void *context);
 
 /* Takes all of `bytes` or nothing, evicting cached data if it must, and never waits. Do not call
