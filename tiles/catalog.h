@@ -18,6 +18,8 @@ typedef struct {
     uint32_t max_open_files;                    /* descriptors; 0 for the default */
     const lm_colour_override *colour_overrides; /* copied; the longest match wins */
     size_t colour_override_count;
+    /* Images will be read whole rather than viewed: a codestream's cells are then larger. */
+    bool whole_images;
 } lm_catalog_settings;
 
 /* Open images are charged to `budget`, and idle ones are closed when it runs short. */
@@ -30,7 +32,8 @@ void lm_catalog_destroy(lm_catalog *catalog);
 const char *lm_catalog_single_id(const lm_catalog *catalog);
 
 /* The image if it is open and was seen unchanged within the last second, else NULL. It touches no
- * file. The caller releases the image. */
+ * file. Shortly before that second ends, one caller gets NULL, so that its lm_catalog_open renews
+ * the check while the others carry on. The caller releases the image. */
 const lm_image *lm_catalog_peek(lm_catalog *catalog, const char *id);
 
 /* The file's current version, opened if need be. The caller releases it. */

@@ -66,6 +66,8 @@ lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key);
 typedef struct {
     lm_layout layout; /* of the whole component at that level */
     uint32_t precision;
+    uint32_t step_x, step_y;     /* XRsiz and YRsiz */
+    uint32_t origin_x, origin_y; /* the level's corner on its reference grid */
 } lm_component;
 
 uint32_t lm_image_component_count(const lm_image *image);

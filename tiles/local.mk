@@ -1,3 +1,10 @@
+libcore_la_SOURCES += \
+  tiles/catalog.c tiles/catalog.h \
+  tiles/folder.c tiles/folder.h \
+  tiles/image.c tiles/image.h \
+  tiles/listing.c tiles/listing.h \
+  tiles/source.c tiles/source.h
+
 include tiles/format/local.mk
 include tiles/view/local.mk
 include tiles/engine/local.mk

@@ -1,0 +1,374 @@
+#include "tiles/catalog.h"
+
+#include "base/clock.h"
+#include "tiles/format/format.h"
+#include "tiles/listing.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <xxhash.h>
+
+/* How long a check of a file holds, and when the next one is set going. */
+#define TRUST_SECONDS 1.0
+#define REFRESH_SECONDS 0.6
+
+enum {
+    /* Images give way to cached pixels once they are this stale, or so many that each has less than
+     * this much of the budget. Otherwise they go last, since a full cache is the normal state. */
+    STALE_SECONDS = 60,
+    BUDGET_BYTES_AN_IMAGE = 64 << 10,
+    MAX_BUCKETS = 1 << 16,
+    OPEN_TRIES = 3,
+};
+
+typedef struct entry {
+    LIST_ENTRY(entry) in_bucket;
+    TAILQ_ENTRY(entry) by_age;
+    uint64_t hash;
+    lm_image_file *file; /* one reference; NULL before the first check and after a failed one */
+    lm_error failure;
+    double checked_at;
+    bool checking, refresh_asked;
+    uint32_t visitors; /* threads that check the file or wait for that */
+    uint64_t checks;
+    char id[];
+} entry;
+
+LIST_HEAD(bucket, entry);
+
+struct lm_catalog {
+    lm_folder *folder;
+    lm_source_pool *sources;
+    lm_open_settings open_settings;
+    lm_colour_override *overrides;
+    size_t override_count;
+    size_t comfortable_count, bucket_mask;
+    /* Never held across a system call or an allocation from the budget. */
+    pthread_mutex_t lock;
+    pthread_cond_t checked;
+    size_t image_count;
+    TAILQ_HEAD(, entry) entries; /* the longest unchecked first; in use means checked each second */
+    struct bucket buckets[];
+};
+
+static uint64_t hash_id(const char *id)
+{
+    return XXH3_64bits(id, strlen(id));
+}
+
+static entry *find_entry(const lm_catalog *catalog, const char *id, uint64_t hash)
+{
+    entry *found = LIST_FIRST(&catalog->buckets[hash & catalog->bucket_mask]);
+    while (found && (found->hash != hash || strcmp(found->id, id) != 0)) {
+        found = LIST_NEXT(found, in_bucket);
+    }
+    return found;
+}
+
+static entry *add_entry(lm_catalog *catalog, const char *id, uint64_t hash)
+{
+    const size_t id_size = strlen(id) + 1;
+    entry *added = calloc(1, sizeof *added + id_size);
+    if (added) {
+        added->hash = hash;
+        memcpy(added->id, id, id_size);
+        LIST_INSERT_HEAD(&catalog->buckets[hash & catalog->bucket_mask], added, in_bucket);
+        TAILQ_INSERT_TAIL(&catalog->entries, added, by_age);
+    }
+    return added;
+}
+
+/* The caller gets the entry's reference, and releases it once it has dropped the lock. */
+static lm_image_file *remove_entry(lm_catalog *catalog, entry *removed)
+{
+    lm_image_file *file = removed->file;
+    catalog->image_count -= file != NULL;
+    LIST_REMOVE(removed, in_bucket);
+    TAILQ_REMOVE(&catalog->entries, removed, by_age);
+    free(removed);
+    return file;
+}
+
+/* Closes the oldest image that nobody uses, if it was last checked before `deadline` or there are
+ * too many. */
+static bool close_idle(lm_catalog *catalog, double deadline)
+{
+    lm_image_file *closing = NULL;
+    pthread_mutex_lock(&catalog->lock);
+    const bool crowded = catalog->image_count > catalog->comfortable_count;
+    entry *oldest = TAILQ_FIRST(&catalog->entries);
+    for (; oldest && (crowded || oldest->checked_at < deadline);
+         oldest = TAILQ_NEXT(oldest, by_age)) {
+        if (oldest->visitors == 0 && oldest->file->references == 1) {
+            closing = remove_entry(catalog, oldest);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    if (closing) {
+        lm_image_release(&closing->image);
+    }
+    return closing != NULL;
+}
+
+static bool reclaim_stale(void *context, size_t bytes)
+{
+    (void)bytes;
+    return close_idle(context, lm_now() - STALE_SECONDS);
+}
+
+static bool reclaim_anything(void *context, size_t bytes)
+{
+    lm_catalog *catalog = context;
+    return lm_page_cache_shrink(catalog->open_settings.pages, bytes) ||
+           close_idle(catalog, INFINITY);
+}
+
+/* People write a folder as "a", "a/", "/a" or "./a", and the whole tree as "", "." or "/". */
+static char *copy_plain_id(const char *id)
+{
+    while (id[0] == '/' || (id[0] == '.' && (id[1] == '/' || id[1] == '\0'))) {
+        id++;
+    }
+    size_t length = strlen(id);
+    while (length > 0 && id[length - 1] == '/') {
+        length--;
+    }
+    return strndup(id, length);
+}
+
+static bool copy_overrides(lm_catalog *catalog, const lm_catalog_settings *settings)
+{
+    catalog->overrides = calloc(settings->colour_override_count + 1, sizeof *catalog->overrides);
+    bool ok = catalog->overrides != NULL;
+    for (size_t i = 0; ok && i < settings->colour_override_count; i++) {
+        const lm_colour_override *given = &settings->colour_overrides[i];
+        catalog->overrides[catalog->override_count++] =
+            (lm_colour_override){copy_plain_id(given->id), given->rule};
+        ok = catalog->overrides[i].id != NULL;
+    }
+    return ok;
+}
+
+static lm_ycc_rule find_override(const lm_catalog *catalog, const char *id)
+{
+    lm_ycc_rule rule = LM_YCC_IF_DECLARED;
+    size_t longest = 0;
+    for (size_t i = 0; i < catalog->override_count; i++) {
+        const lm_colour_override *override = &catalog->overrides[i];
+        const size_t length = strlen(override->id);
+        if (length >= longest && strncmp(id, override->id, length) == 0 &&
+            (length == 0 || id[length] == '/' || id[length] == '\0')) {
+            rule = override->rule;
+            longest = length;
+        }
+    }
+    return rule;
+}
+
+static lm_catalog *allocate_catalog(lm_budget *budget)
+{
+    const size_t comfortable_count = LM_MAX(lm_budget_limit(budget) / BUDGET_BYTES_AN_IMAGE, 16);
+    size_t buckets = 1;
+    while (buckets < LM_MIN(comfortable_count, MAX_BUCKETS)) {
+        buckets *= 2;
+    }
+    lm_catalog *catalog = calloc(1, sizeof *catalog + buckets * sizeof(struct bucket));
+    if (catalog) {
+        catalog->comfortable_count = comfortable_count;
+        catalog->bucket_mask = buckets - 1;
+        catalog->open_settings.budget = budget;
+        pthread_mutex_init(&catalog->lock, NULL);
+        pthread_cond_init(&catalog->checked, NULL);
+        TAILQ_INIT(&catalog->entries);
+    }
+    return catalog;
+}
+
+static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_error *error)
+{
+    catalog->folder = lm_folder_create(settings->path, error);
+    if (!catalog->folder) {
+        return false;
+    }
+    catalog->sources = lm_source_pool_create(catalog->folder, settings->max_open_files);
+    catalog->open_settings.pages = lm_page_cache_create(catalog->open_settings.budget);
+    catalog->open_settings.whole_images = settings->whole_images;
+    return (catalog->sources && catalog->open_settings.pages &&
+            copy_overrides(catalog, settings)) ||
+           lm_fail_memory(error);
+}
+
+lm_catalog *lm_catalog_create(const lm_catalog_settings *settings, lm_budget *budget,
+                              lm_error *error)
+{
+    lm_catalog *catalog = allocate_catalog(budget);
+    if (!(catalog ? set_up(catalog, settings, error) : lm_fail_memory(error))) {
+        lm_catalog_destroy(catalog);
+        return NULL;
+    }
+    lm_budget_add_reclaimer(budget, reclaim_stale, catalog);
+    lm_budget_add_last_reclaimer(budget, reclaim_anything, catalog);
+    return catalog;
+}
+
+void lm_catalog_destroy(lm_catalog *catalog)
+{
+    if (!catalog) {
+        return;
+    }
+    lm_budget_remove_reclaimer(catalog->open_settings.budget, catalog);
+    while (close_idle(catalog, INFINITY)) {
+    }
+    for (size_t i = 0; i < catalog->override_count; i++) {
+        free((char *)catalog->overrides[i].id);
+    }
+    free(catalog->overrides);
+    lm_page_cache_destroy(catalog->open_settings.pages);
+    lm_source_pool_destroy(catalog->sources);
+    lm_folder_destroy(catalog->folder);
+    pthread_cond_destroy(&catalog->checked);
+    pthread_mutex_destroy(&catalog->lock);
+    free(catalog);
+}
+
+const char *lm_catalog_single_id(const lm_catalog *catalog)
+{
+    return lm_folder_single_id(catalog->folder);
+}
+
+static const lm_image *share_image(const entry *found)
+{
+    lm_image_retain(&found->file->image);
+    return &found->file->image;
+}
+
+const lm_image *lm_catalog_peek(lm_catalog *catalog, const char *id)
+{
+    const uint64_t hash = hash_id(id);
+    const double now = lm_now();
+    const lm_image *image = NULL;
+    pthread_mutex_lock(&catalog->lock);
+    entry *found = find_entry(catalog, id, hash);
+    if (found && found->file && now - found->checked_at < TRUST_SECONDS) {
+        if (now - found->checked_at < REFRESH_SECONDS || found->refresh_asked) {
+            image = share_image(found);
+        } else {
+            found->refresh_asked = true;
+        }
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    return image;
+}
+
+/* A file that is replaced in the middle of this has a newer version to open. */
+static lm_image_file *load(const lm_catalog *catalog, const char *id, lm_error *error)
+{
+    lm_open_settings settings = catalog->open_settings;
+    settings.colour_override = find_override(catalog, id);
+    for (int tries = 1;; tries++) {
+        lm_source *source = lm_source_open(catalog->sources, id, error);
+        lm_image_file *file = source ? lm_image_open(source, &settings, error) : NULL;
+        if (file || error->code != LM_ERROR_CHANGED || tries == OPEN_TRIES) {
+            return file;
+        }
+    }
+}
+
+/* Entered and left with the lock held, which it drops meanwhile. Returns the version that the entry
+ * no longer holds, if there is one. */
+static lm_image_file *check_entry(lm_catalog *catalog, entry *checked)
+{
+    lm_image_file *known = checked->file;
+    checked->checking = true;
+    pthread_mutex_unlock(&catalog->lock);
+
+    const double start = lm_now();
+    lm_error failure = {0};
+    lm_image_file *current =
+        known && lm_source_is_current(known->source) ? known : load(catalog, checked->id, &failure);
+
+    pthread_mutex_lock(&catalog->lock);
+    catalog->image_count = catalog->image_count + (current != NULL) - (known != NULL);
+    checked->file = current;
+    checked->failure = failure;
+    checked->checked_at = start;
+    checked->checking = checked->refresh_asked = false;
+    checked->checks++;
+    TAILQ_REMOVE(&catalog->entries, checked, by_age);
+    TAILQ_INSERT_TAIL(&catalog->entries, checked, by_age);
+    pthread_cond_broadcast(&catalog->checked);
+    return known == current ? NULL : known;
+}
+
+/* With the lock held: checks the file, or shares the outcome of the check that is under way. */
+static const lm_image *visit_entry(lm_catalog *catalog, entry *visited, lm_image_file **replaced,
+                                   lm_error *error)
+{
+    const uint64_t checks = visited->checks;
+    visited->visitors++;
+    if (!visited->checking) {
+        *replaced = check_entry(catalog, visited);
+    }
+    while (visited->checks == checks) {
+        pthread_cond_wait(&catalog->checked, &catalog->lock);
+    }
+    visited->visitors--;
+    if (visited->file) {
+        return share_image(visited);
+    }
+    if (error) {
+        *error = visited->failure;
+    }
+    if (visited->visitors == 0) {
+        remove_entry(catalog, visited);
+    }
+    return NULL;
+}
+
+const lm_image *lm_catalog_open(lm_catalog *catalog, const char *id, lm_error *error)
+{
+    const uint64_t hash = hash_id(id);
+    lm_image_file *replaced = NULL;
+    pthread_mutex_lock(&catalog->lock);
+    entry *found = find_entry(catalog, id, hash);
+    found = found ? found : add_entry(catalog, id, hash);
+    const lm_image *image = found ? visit_entry(catalog, found, &replaced, error) : NULL;
+    pthread_mutex_unlock(&catalog->lock);
+    if (!found) {
+        (void)lm_fail_memory(error);
+    }
+    if (replaced) {
+        lm_image_release(&replaced->image);
+    }
+    /* Caches that take only free memory never ask for it back, so the number is bounded here. */
+    close_idle(catalog, -INFINITY);
+    return image;
+}
+
+void lm_catalog_forget(lm_catalog *catalog, const lm_image *image)
+{
+    const uint64_t hash = hash_id(image->id);
+    pthread_mutex_lock(&catalog->lock);
+    entry *found = find_entry(catalog, image->id, hash);
+    if (found && found->file && &found->file->image == image) {
+        found->checked_at = -INFINITY;
+    }
+    pthread_mutex_unlock(&catalog->lock);
+}
+
+bool lm_catalog_list(lm_catalog *catalog, const char *after, size_t limit, lm_listing *listing,
+                     lm_error *error)
+{
+    return lm_list_folder(catalog->folder, after, limit, listing, error);
+}
+
+lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    const size_t images = catalog->image_count;
+    pthread_mutex_unlock(&catalog->lock);
+    return (lm_catalog_counts){images, lm_source_pool_open_files(catalog->sources)};
+}

@@ -1,0 +1,32 @@
+/* The served place on disk, and the only way from an id to a descriptor. Nothing outside it can be
+ * reached, however its links change meanwhile. All functions are thread-safe. */
+#ifndef LM_TILES_FOLDER_H
+#define LM_TILES_FOLDER_H
+
+#include "base/error.h"
+
+#include <sys/stat.h>
+
+typedef struct lm_folder lm_folder;
+
+/* `path` is a folder, or a file that is then all there is. */
+lm_folder *lm_folder_create(const char *path, lm_error *error);
+void lm_folder_destroy(lm_folder *folder);
+
+/* The name of the one file, or NULL for a folder. */
+const char *lm_folder_single_id(const lm_folder *folder);
+
+/* A read-only descriptor of a regular file, or -1. */
+int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *status,
+                        lm_error *error);
+
+/* A descriptor of the directory `id`, which has no links in it and is "" for the top, or -1. */
+int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *error);
+
+/* Opens a directory's entry for reading, with no wait and through no link; -1 and errno if not. */
+int lm_folder_open_entry(int directory, const char *name);
+
+/* Fills `error` from an errno value, and returns false. */
+bool lm_fail_system(lm_error *error, int number);
+
+#endif

@@ -1,0 +1,311 @@
+#include "tiles/listing.h"
+
+#include "tiles/format/format.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEPTH = 64,
+    /* A directory comes in no order, so each pass over it keeps only the next names in ours. Passes
+     * grow while a page stays unfilled. */
+    FIRST_BATCH = 1024,
+    MAX_BATCH = 65536,
+};
+
+typedef struct {
+    char *name;
+    unsigned char type;
+} entry;
+
+/* A directory that the walk is in. */
+typedef struct {
+    size_t id_length;
+    char cursor[NAME_MAX + 1]; /* the names up to this one are done */
+    entry *entries;
+    size_t count, next, batch;
+    bool unread; /* names may remain behind the entries */
+} frame;
+
+typedef struct {
+    const lm_folder *folder;
+    lm_listing *listing;
+    size_t limit;
+    int directory; /* the innermost one's descriptor, or -1: a deep tree costs no more */
+    char id[PATH_MAX];
+    size_t depth;
+    frame frames[MAX_DEPTH];
+} walk;
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const entry *)left)->name, ((const entry *)right)->name);
+}
+
+static void drop_entries_from(frame *current, size_t kept)
+{
+    while (current->count > kept) {
+        free(current->entries[--current->count].name);
+        current->unread = true;
+    }
+}
+
+static void keep_first_batch(frame *current)
+{
+    qsort(current->entries, current->count, sizeof(entry), compare_names);
+    drop_entries_from(current, current->batch);
+}
+
+/* Hidden names are copies in progress, snapshots and the litter of desktops. */
+static bool is_wanted(const frame *current, const char *name)
+{
+    return name[0] != '.' && strcmp(name, current->cursor) > 0 &&
+           (!current->unread || strcmp(name, current->entries[current->batch - 1].name) < 0);
+}
+
+static bool collect(DIR *stream, frame *current, lm_error *error)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *found = readdir(stream);
+        if (!found) {
+            break;
+        }
+        if (!is_wanted(current, found->d_name)) {
+            continue;
+        }
+        char *name = strdup(found->d_name);
+        if (!name) {
+            return lm_fail_memory(error);
+        }
+        current->entries[current->count++] = (entry){name, found->d_type};
+        if (current->count == 2 * current->batch) {
+            keep_first_batch(current);
+        }
+    }
+    if (errno != 0) {
+        return lm_fail_system(error, errno);
+    }
+    keep_first_batch(current);
+    return true;
+}
+
+static int open_innermost(walk *tree, lm_error *error)
+{
+    tree->id[tree->frames[tree->depth - 1].id_length] = '\0';
+    return lm_folder_open_directory(tree->folder, tree->id, error);
+}
+
+static bool read_batch(walk *tree, frame *current, lm_error *error)
+{
+    drop_entries_from(current, 0);
+    free(current->entries);
+    current->batch = current->batch ? LM_MIN(current->batch * 8, MAX_BATCH) : FIRST_BATCH;
+    current->entries = reallocarray(NULL, 2 * current->batch, sizeof(entry));
+    current->next = 0;
+    current->unread = false;
+    if (!current->entries) {
+        return lm_fail_memory(error);
+    }
+    const int directory = open_innermost(tree, error);
+    if (directory < 0) {
+        return false;
+    }
+    DIR *stream = fdopendir(directory);
+    if (!stream) {
+        close(directory);
+        return lm_fail_memory(error);
+    }
+    const bool ok = collect(stream, current, error);
+    closedir(stream);
+    return ok;
+}
+
+static void close_directory(walk *tree)
+{
+    if (tree->directory >= 0) {
+        close(tree->directory);
+        tree->directory = -1;
+    }
+}
+
+/* Enters the directory that `tree->id` names. */
+static void enter(walk *tree)
+{
+    close_directory(tree);
+    if (tree->depth < MAX_DEPTH) {
+        tree->frames[tree->depth++] = (frame){.id_length = strlen(tree->id), .unread = true};
+    }
+}
+
+static void leave(walk *tree)
+{
+    frame *current = &tree->frames[--tree->depth];
+    drop_entries_from(current, 0);
+    free(current->entries);
+    close_directory(tree);
+}
+
+/* Moves the cursor to a name and makes it `tree->id`. False if the id would be too long. */
+static bool step_to(walk *tree, const char *name, size_t length)
+{
+    frame *current = &tree->frames[tree->depth - 1];
+    const size_t room = sizeof tree->id - current->id_length;
+    snprintf(current->cursor, sizeof current->cursor, "%.*s", (int)LM_MIN(length, NAME_MAX), name);
+    return snprintf(tree->id + current->id_length, room, "%s%s", current->id_length ? "/" : "",
+                    current->cursor) < (int)room;
+}
+
+static bool append(lm_listing *listing, size_t limit, const char *id, lm_error *error)
+{
+    if (listing->count == limit) {
+        listing->more = true;
+        return true;
+    }
+    if (listing->count % 256 == 0) {
+        char **grown = reallocarray(listing->ids, listing->count + 256, sizeof *grown);
+        if (!grown) {
+            return lm_fail_memory(error);
+        }
+        listing->ids = grown;
+    }
+    listing->ids[listing->count] = strdup(id);
+    return listing->ids[listing->count++] || lm_fail_memory(error);
+}
+
+/* What cannot be read is left out, unless the fault is ours: then the list would be wrong. */
+static bool tolerate(const lm_error *cause, lm_error *error)
+{
+    return cause->code != LM_ERROR_BUSY || lm_fail(error, cause->code, "%s", cause->message);
+}
+
+static bool visit_file(walk *tree, const entry *found, lm_error *error)
+{
+    struct stat status;
+    lm_error cause;
+    const bool plain = found->type == DT_REG;
+    const int file = plain ? lm_folder_open_entry(tree->directory, found->name)
+                           : lm_folder_open_file(tree->folder, tree->id, &status, &cause);
+    if (file < 0) {
+        if (plain) {
+            lm_fail_system(&cause, errno);
+        }
+        return tolerate(&cause, error);
+    }
+    lm_head head;
+    const ssize_t size = pread(file, head.bytes, sizeof head.bytes, 0);
+    close(file);
+    head.size = (size_t)LM_MAX(size, 0);
+    return !lm_format_recognise(&head) || append(tree->listing, tree->limit, tree->id, error);
+}
+
+/* Links to folders are not followed: what they lead to is either listed under its own name or
+ * outside, and they can form loops. */
+static bool visit(walk *tree, entry *found, lm_error *error)
+{
+    struct stat status;
+    if (found->type == DT_UNKNOWN &&
+        fstatat(tree->directory, found->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        found->type = (unsigned char)IFTODT(status.st_mode);
+    }
+    if (!step_to(tree, found->name, strlen(found->name))) {
+        return true;
+    }
+    if (found->type == DT_DIR) {
+        enter(tree);
+    }
+    return (found->type != DT_REG && found->type != DT_LNK) || visit_file(tree, found, error);
+}
+
+static bool prepare_innermost(walk *tree, lm_error *error)
+{
+    frame *current = &tree->frames[tree->depth - 1];
+    if (current->next == current->count && current->unread && !read_batch(tree, current, error)) {
+        return false;
+    }
+    if (current->next < current->count && tree->directory < 0) {
+        tree->directory = open_innermost(tree, error);
+        return tree->directory >= 0;
+    }
+    return true;
+}
+
+static bool advance(walk *tree, lm_error *error)
+{
+    frame *current = &tree->frames[tree->depth - 1];
+    lm_error cause;
+    if (!prepare_innermost(tree, &cause)) {
+        leave(tree);
+        return tree->depth > 0 ? tolerate(&cause, error)
+                               : lm_fail(error, cause.code, "the folder: %s", cause.message);
+    }
+    if (current->next == current->count) {
+        leave(tree);
+        return true;
+    }
+    return visit(tree, &current->entries[current->next++], error);
+}
+
+/* Puts the walk where it stood when it had listed `after`. That comes from a client, so only what
+ * the walk itself would enter is entered: never "..". */
+static void resume(walk *tree, const char *after)
+{
+    enter(tree);
+    for (;;) {
+        const size_t length = strcspn(after, "/");
+        if (!step_to(tree, after, length) || length == 0 || !after[length] || after[0] == '.' ||
+            tree->depth == MAX_DEPTH) {
+            return;
+        }
+        enter(tree);
+        after += length + 1;
+    }
+}
+
+static bool list_tree(const lm_folder *folder, const char *after, size_t limit, lm_listing *listing,
+                      lm_error *error)
+{
+    walk *tree = malloc(sizeof *tree);
+    if (!tree) {
+        return lm_fail_memory(error);
+    }
+    *tree = (walk){.folder = folder, .listing = listing, .limit = limit, .directory = -1};
+    resume(tree, after);
+    bool ok = true;
+    while (ok && tree->depth > 0 && !listing->more) {
+        ok = advance(tree, error);
+    }
+    while (tree->depth > 0) {
+        leave(tree);
+    }
+    free(tree);
+    return ok;
+}
+
+bool lm_list_folder(const lm_folder *folder, const char *after, size_t limit, lm_listing *listing,
+                    lm_error *error)
+{
+    *listing = (lm_listing){0};
+    after = after ? after : "";
+    const char *single = lm_folder_single_id(folder);
+    const bool ok = single ? strcmp(single, after) <= 0 || append(listing, limit, single, error)
+                           : list_tree(folder, after, limit, listing, error);
+    if (!ok) {
+        lm_listing_free(listing);
+    }
+    return ok;
+}
+
+void lm_listing_free(lm_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        free(listing->ids[i]);
+    }
+    free(listing->ids);
+    *listing = (lm_listing){0};
+}
