@@ -19,6 +19,13 @@ enum {
 
 #define lm_thread() threadIdx.x
 #define lm_group() blockIdx.x
+/* Lets the compiler use global loads and atomics for an address that it read from a table. */
+#define lm_assume_global(address) __builtin_assume(__isGlobal(address))
+/* The same address in shared memory, which the compiler must now keep in a register. Left alone, it
+ * works addresses out afresh inside the hottest loops. A warp function. */
+#define lm_pin_shared(address)                                                                     \
+    ((__typeof__(&*(address)))__cvta_shared_to_generic(                                            \
+        lm_shuffle(__cvta_generic_to_shared(address), threadIdx.x)))
 #define lm_sync_group() __syncthreads()
 #define lm_sync_warp() __syncwarp()
 #define lm_ballot(predicate) __ballot_sync(LM_ALL_LANES, predicate)
@@ -29,6 +36,21 @@ enum {
 #define lm_atomic_or(address, word) atomicOr(address, (uint32_t)(word))
 #define lm_atomic_xor(address, word) atomicXor(address, (uint32_t)(word))
 #define lm_atomic_max(address, word) atomicMax(address, (uint32_t)(word))
+
+/* The place of the highest set bit of a word that is not zero, and the shift that takes it to the
+ * top. Volatile, because the compiler otherwise repeats these slow instructions to save a register.
+ */
+LM_INLINE uint32_t lm_top_bit(uint32_t word)
+{
+    asm volatile("bfind.u32 %0, %0;" : "+r"(word));
+    return word;
+}
+
+LM_INLINE uint32_t lm_top_shift(uint32_t word)
+{
+    asm volatile("bfind.shiftamt.u32 %0, %0;" : "+r"(word));
+    return word;
+}
 
 /* Defines `const lm_kernel name`, which runs `body(const arguments_type *)` in groups of `threads`.
  * The compiler limits registers so that `resident` threads fit a multiprocessor, if it can hold as
@@ -53,6 +75,13 @@ enum {
 LM_INLINE uint32_t lm_lane(void)
 {
     return lm_thread() % LM_WARP;
+}
+
+/* The warp's place in its group. The shuffle shows the compiler that all lanes agree on it, and so
+ * on what is read with it: branches on such values need no code to reconverge. */
+LM_INLINE uint32_t lm_warp(void)
+{
+    return lm_shuffle(lm_thread() / LM_WARP, 0);
 }
 
 /* The sum of `word` over this lane and those below it. */

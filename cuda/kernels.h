@@ -5,7 +5,16 @@
 #include "cuda/device.h"
 #include "cuda/encode/kernels.h"
 
-#define LM_KERNELS(X) LM_ENCODE_KERNELS(X)
+#define LM_KERNELS(X)                                                                              \
+    X(lm_usual_block_kernel)                                                                       \
+    X(lm_slender_block_kernel)                                                                     \
+    X(lm_tiny_block_kernel)                                                                        \
+    X(lm_usual_ht_kernel)                                                                          \
+    X(lm_wide_ht_kernel)                                                                           \
+    X(lm_wavelet_kernel)                                                                           \
+    X(lm_pack_kernel)                                                                              \
+    X(lm_render_kernel)                                                                            \
+    LM_ENCODE_KERNELS(X)
 
 LM_BEGIN_C
 #define LM_DECLARE_KERNEL(name) extern const lm_kernel name;

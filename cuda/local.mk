@@ -1,6 +1,29 @@
-libcore_la_SOURCES += cuda/backend.h cuda/device.h cuda/kernel.h cuda/kernels.h
+libcore_la_SOURCES += \
+  cuda/accounts.h \
+  cuda/arena.h \
+  cuda/backend.c cuda/backend.h \
+  cuda/batch.c cuda/batch.h \
+  cuda/block/coder.h \
+  cuda/block/passes.h \
+  cuda/block/shapes.h \
+  cuda/block/stage.c cuda/block/stage.h \
+  cuda/block/tables.c cuda/block/tables.h \
+  cuda/device.h \
+  cuda/kernel.h \
+  cuda/kernels.h \
+  cuda/lane.c \
+  cuda/pictures.c cuda/pictures.h \
+  cuda/synthesis.c cuda/synthesis.h \
+  cuda/unit.h \
+  cuda/work.h
 
-cuda_sources = cuda/device.cu
+cuda_sources = \
+  cuda/block/thread.cu \
+  cuda/block/warp.cu \
+  cuda/device.cu \
+  cuda/pack.cu \
+  cuda/render.cu \
+  cuda/wavelet.cu
 
 include cuda/encode/local.mk
 

@@ -1,0 +1,9 @@
+cuda_tests = tests/cuda/checkasm tests/cuda/checkasm_gpu
+check_PROGRAMS += $(cuda_tests)
+TESTS += $(cuda_tests)
+
+tests_cuda_checkasm_SOURCES = tests/cuda/checkasm.c tests/cuda/device.h
+tests_cuda_checkasm_LDADD = $(emulated_test_libs)
+tests_cuda_checkasm_gpu_SOURCES = $(tests_cuda_checkasm_SOURCES)
+tests_cuda_checkasm_gpu_CPPFLAGS = $(AM_CPPFLAGS) -DON_GPU
+tests_cuda_checkasm_gpu_LDADD = $(test_libs)

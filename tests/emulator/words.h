@@ -9,6 +9,10 @@
 
 #define lm_thread() fibre_thread()
 #define lm_group() fibre_group()
+#define lm_assume_global(address) ((void)(address))
+#define lm_pin_shared(address) (address)
+#define lm_top_bit(word) (31U - lm_clz(word))
+#define lm_top_shift(word) ((uint32_t)lm_clz(word))
 #define lm_sync_group() fibre_sync_group()
 #define lm_sync_warp() ((void)fibre_exchange(0))
 #define lm_ballot(predicate) fibre_ballot(predicate)

@@ -1,0 +1,119 @@
+#include "cuda/backend.h"
+
+#include "cuda/accounts.h"
+#include "cuda/device.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct lm_cuda {
+    lm_device_info info;
+    lm_budget *host, *device;
+    pthread_mutex_t lock; /* of the counters */
+    lm_cuda_counters counters;
+};
+
+lm_cuda *lm_cuda_open(lm_budget *host, size_t device_limit, lm_error *error)
+{
+    lm_device_info info;
+    if (!lm_device_start(&info, error)) {
+        return NULL;
+    }
+    lm_cuda *cuda = malloc(sizeof *cuda);
+    lm_budget *device = lm_budget_create(device_limit ? device_limit : info.free_bytes / 4);
+    if (!cuda || !device) {
+        free(cuda);
+        lm_budget_destroy(device);
+        lm_error_set(error, LM_ERROR_BUSY, "out of memory");
+        return NULL;
+    }
+    *cuda = (lm_cuda){info, host, device, PTHREAD_MUTEX_INITIALIZER, {0}};
+    return cuda;
+}
+
+void lm_cuda_close(lm_cuda *cuda)
+{
+    if (cuda) {
+        lm_budget_destroy(cuda->device);
+        free(cuda);
+    }
+}
+
+const char *lm_cuda_name(const lm_cuda *cuda)
+{
+    return cuda->info.name;
+}
+
+lm_budget *lm_cuda_device_budget(lm_cuda *cuda)
+{
+    return cuda->device;
+}
+
+void lm_cuda_count(lm_cuda *cuda, const lm_cuda_counters *more)
+{
+    lm_cuda_counters *total = &cuda->counters;
+    pthread_mutex_lock(&cuda->lock);
+    total->batches += more->batches;
+    total->cells += more->cells;
+    total->pictures += more->pictures;
+    total->launches += more->launches;
+    total->uploads += more->uploads;
+    total->downloads += more->downloads;
+    total->second_downloads += more->second_downloads;
+    total->uploaded_bytes += more->uploaded_bytes;
+    total->downloaded_bytes += more->downloaded_bytes;
+    total->allocations += more->allocations;
+    for (size_t stage = 0; stage < LM_CUDA_STAGE_COUNT; stage++) {
+        total->seconds[stage] += more->seconds[stage];
+    }
+    pthread_mutex_unlock(&cuda->lock);
+}
+
+lm_cuda_counters lm_cuda_read_counters(lm_cuda *cuda)
+{
+    pthread_mutex_lock(&cuda->lock);
+    const lm_cuda_counters counters = cuda->counters;
+    pthread_mutex_unlock(&cuda->lock);
+    return counters;
+}
+
+static uint8_t *allocate(lm_cuda *cuda, lm_budget *budget, uint8_t *(*allocator)(size_t),
+                         size_t bytes)
+{
+    if (!lm_budget_reserve(budget, bytes)) {
+        return NULL;
+    }
+    uint8_t *address = allocator(bytes);
+    if (!address) {
+        lm_budget_release(budget, bytes);
+        return NULL;
+    }
+    lm_cuda_count(cuda, &(lm_cuda_counters){.allocations = 1});
+    return address;
+}
+
+uint8_t *lm_cuda_allocate(lm_cuda *cuda, size_t bytes)
+{
+    return allocate(cuda, cuda->device, lm_device_allocate, bytes);
+}
+
+uint8_t *lm_cuda_allocate_pinned(lm_cuda *cuda, size_t bytes)
+{
+    return allocate(cuda, cuda->host, lm_pinned_allocate, bytes);
+}
+
+void lm_cuda_free(lm_cuda *cuda, uint8_t *address, size_t bytes)
+{
+    if (address) {
+        lm_device_free(address);
+        lm_budget_release(cuda->device, bytes);
+    }
+}
+
+void lm_cuda_free_pinned(lm_cuda *cuda, uint8_t *address, size_t bytes)
+{
+    if (address) {
+        lm_pinned_free(address);
+        lm_budget_release(cuda->host, bytes);
+    }
+}

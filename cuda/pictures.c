@@ -1,0 +1,194 @@
+#include "cuda/pictures.h"
+
+#include "cuda/kernels.h"
+#include "render/render.h"
+
+static size_t cell_count(const lm_cuda_picture *picture)
+{
+    return (size_t)picture->job->columns * picture->job->rows;
+}
+
+static bool is_encoded(const lm_cuda_picture *picture)
+{
+    return picture->encoding.format != LM_FORMAT_RAW;
+}
+
+/* More than a file of real imagery takes, often three times over. The link to the host has room
+ * for the excess, whereas a second copy holds the whole batch up. */
+static size_t generous_size(const lm_layout *layout, lm_encoding encoding)
+{
+    enum {
+        HEADERS = 1024
+    };
+    const size_t raw = lm_layout_bytes(layout);
+    if (encoding.format == LM_FORMAT_PNG) {
+        return HEADERS + raw;
+    }
+    if (encoding.quality < LM_FULL_CHROMA_QUALITY) {
+        return HEADERS + raw / 4;
+    }
+    return HEADERS + (encoding.quality <= 95 ? raw / 2 : raw);
+}
+
+static size_t upload_cost(const lm_cuda_picture *picture)
+{
+    size_t bytes = sizeof(lm_batch_picture) + sizeof(uint32_t) + sizeof(lm_encode_item) +
+                   sizeof(lm_encode_result) + lm_encode_tables_bytes(1) - lm_encode_tables_bytes(0);
+    for (size_t i = 0; i < cell_count(picture); i++) {
+        const lm_cuda_cell *cell = &picture->cells[i];
+        bytes += sizeof(lm_render_cell);
+        bytes += cell->place == LM_CELL_ON_HOST ? lm_arena_cost(lm_layout_bytes(&cell->layout)) : 0;
+    }
+    return bytes;
+}
+
+void lm_cuda_add_picture_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture)
+{
+    const lm_layout *layout = &picture->job->output;
+    const size_t upload = upload_cost(picture);
+    const size_t pixels = lm_arena_cost(lm_layout_bytes(layout));
+    cost->host +=
+        upload + (is_encoded(picture) ? generous_size(layout, picture->encoding) : pixels);
+    cost->device += upload + pixels;
+    if (is_encoded(picture)) {
+        cost->device += lm_arena_cost(lm_encode_item_scratch(layout, picture->encoding)) +
+                        lm_encode_item_bound(layout, picture->encoding);
+    }
+}
+
+/* Cells of this batch get their address later. */
+static lm_render_cell upload_cell(const lm_cuda_cell *cell, lm_arena *arena)
+{
+    lm_render_cell placed = {cell->place == LM_CELL_ON_DEVICE ? cell->pixels : NULL, cell->layout};
+    if (cell->place == LM_CELL_ON_HOST) {
+        placed.pixels =
+            lm_arena_copy(arena, cell->pixels, lm_layout_bytes(&cell->layout), LM_PIXEL_ALIGNMENT);
+    }
+    return placed;
+}
+
+void lm_pictures_take_tables(lm_picture_stage *stage, const lm_cuda_batch *batch, lm_arena *arena)
+{
+    size_t cells = 0;
+    size_t encoded = 0;
+    for (size_t i = 0; i < batch->picture_count; i++) {
+        cells += cell_count(&batch->pictures[i]);
+        encoded += is_encoded(&batch->pictures[i]);
+    }
+    memset(stage, 0, sizeof *stage);
+    stage->pictures = lm_arena_table(arena, batch->picture_count, sizeof(lm_batch_picture));
+    stage->firsts = lm_arena_table(arena, batch->picture_count, sizeof(uint32_t));
+    stage->cells = lm_arena_table(arena, cells, sizeof(lm_render_cell));
+    stage->items = lm_arena_table(arena, encoded, sizeof(lm_encode_item));
+    stage->tables =
+        lm_arena_take(arena, encoded ? lm_encode_tables_bytes(encoded) : 0, LM_PIXEL_ALIGNMENT);
+    lm_render_cell *next = stage->cells.host;
+    for (size_t i = 0; i < batch->picture_count; i++) {
+        for (size_t c = 0; c < cell_count(&batch->pictures[i]); c++) {
+            *next++ = upload_cell(&batch->pictures[i].cells[c], arena);
+        }
+    }
+}
+
+static void add_render(lm_picture_stage *stage, const lm_render_job *job, size_t first_cell,
+                       uint8_t *output)
+{
+    const lm_render_cell *cells = (lm_render_cell *)stage->cells.device + first_cell;
+    ((lm_batch_picture *)stage->pictures.host)[stage->render_count] =
+        (lm_batch_picture){*job, cells, output};
+    ((uint32_t *)stage->firsts.host)[stage->render_count++] = stage->render_units;
+    stage->render_units += lm_render_units(job);
+}
+
+static void add_encode(lm_picture_stage *stage, const lm_cuda_picture *picture,
+                       const uint8_t *pixels, lm_arena *arena)
+{
+    const lm_layout *layout = &picture->job->output;
+    uint8_t *scratch =
+        lm_arena_take_device(arena, lm_encode_item_scratch(layout, picture->encoding));
+    ((lm_encode_item *)stage->items.host)[stage->encode_count++] =
+        (lm_encode_item){pixels, scratch, *layout, picture->encoding};
+    stage->generous_bytes += generous_size(layout, picture->encoding);
+    stage->bound_bytes += lm_encode_item_bound(layout, picture->encoding);
+}
+
+static void place_picture(lm_picture_stage *stage, lm_cuda_picture *picture, size_t first_cell,
+                          lm_arena *arena)
+{
+    const lm_render_cell *cells = (lm_render_cell *)stage->cells.host + first_cell;
+    const size_t bytes = lm_layout_bytes(&picture->job->output);
+    if (!is_encoded(picture)) {
+        const lm_mirrored pixels = lm_arena_take(arena, bytes, LM_PIXEL_ALIGNMENT);
+        add_render(stage, picture->job, first_cell, pixels.device);
+        picture->bytes = pixels.host;
+        picture->size = bytes;
+    } else if (lm_render_is_identity(picture->job, cells[0].pixels ? &cells[0].layout : NULL)) {
+        add_encode(stage, picture, cells[0].pixels, arena);
+    } else {
+        uint8_t *pixels = lm_arena_take_device(arena, bytes);
+        add_render(stage, picture->job, first_cell, pixels);
+        add_encode(stage, picture, pixels, arena);
+    }
+}
+
+void lm_pictures_place(lm_picture_stage *stage, lm_cuda_batch *batch, const lm_batch_cell *decoded,
+                       lm_arena *arena)
+{
+    lm_render_cell *cells = stage->cells.host;
+    size_t first_cell = 0;
+    for (size_t i = 0; i < batch->picture_count; i++) {
+        lm_cuda_picture *picture = &batch->pictures[i];
+        for (size_t c = 0; c < cell_count(picture); c++) {
+            if (picture->cells[c].place == LM_CELL_IN_BATCH) {
+                cells[first_cell + c].pixels = decoded[picture->cells[c].decode].output;
+            }
+        }
+        place_picture(stage, picture, first_cell, arena);
+        first_cell += cell_count(picture);
+    }
+    stage->results = lm_arena_table(arena, stage->encode_count, sizeof(lm_encode_result));
+    stage->files = lm_arena_take(arena, 0, LM_PIXEL_ALIGNMENT);
+    if (stage->encode_count > 0) {
+        lm_encode_write_tables(stage->items.host, stage->encode_count, stage->tables.host);
+    }
+}
+
+void lm_pictures_enqueue_render(const lm_picture_stage *stage, lm_stream *stream)
+{
+    const lm_render_arguments arguments = {stage->pictures.device, stage->firsts.device,
+                                           stage->render_count};
+    if (stage->render_units > 0) {
+        lm_stream_launch(stream, &lm_render_kernel, stage->render_units, &arguments);
+    }
+}
+
+void lm_pictures_enqueue_encode(const lm_picture_stage *stage, lm_stream *stream)
+{
+    if (stage->encode_count > 0) {
+        lm_encode_enqueue(stream, stage->tables.host, stage->tables.device, stage->results.device,
+                          stage->files.device);
+    }
+}
+
+size_t lm_pictures_file_bytes(const lm_picture_stage *stage)
+{
+    if (stage->encode_count == 0) {
+        return 0;
+    }
+    const lm_encode_result *last =
+        (lm_encode_result *)stage->results.host + stage->encode_count - 1;
+    return (size_t)last->offset + last->size;
+}
+
+void lm_pictures_collect(const lm_picture_stage *stage, lm_cuda_batch *batch)
+{
+    const lm_encode_result *result = stage->results.host;
+    for (size_t i = 0; i < batch->picture_count; i++) {
+        lm_cuda_picture *picture = &batch->pictures[i];
+        if (is_encoded(picture)) {
+            picture->bytes = (uint8_t *)stage->files.host + result->offset;
+            picture->size = result->size;
+            result++;
+        }
+    }
+}
