@@ -6,6 +6,8 @@ AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(CORE_CFLAGS) $(SERVER_CFLAGS) $(CH
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off \
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes \
   -Wmissing-prototypes -Wvla -Wformat=2 -Wundef -Wpointer-arith -Wwrite-strings $(WERROR)
+# A device is linked after libcore, and reports errors through it.
+AM_LDFLAGS = -Wl,--undefined=lm_error_set
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

@@ -39,7 +39,13 @@ typedef struct {
 
 static _Thread_local group_state *running;
 
-#define UNINSTRUMENTED __attribute__((noinline, no_sanitize("address", "thread", "undefined")))
+/* Other fibres run inside these functions, so callers may assume nothing from their bodies. */
+#ifdef __clang__
+#define OPAQUE noinline, optnone
+#else
+#define OPAQUE noipa
+#endif
+#define UNINSTRUMENTED __attribute__((OPAQUE, no_sanitize("address", "thread", "undefined")))
 
 UNINSTRUMENTED static void jump_to(fibre *target)
 {
@@ -51,8 +57,6 @@ UNINSTRUMENTED static void switch_fibre(fibre *from, fibre *to)
     if (!__builtin_setjmp(from->jump)) {
         jump_to(to);
     }
-    /* Other fibres ran meanwhile, which the optimiser cannot see. */
-    __asm__ volatile("" ::: "memory");
 }
 
 UNINSTRUMENTED static void yield(fibre_state state)
