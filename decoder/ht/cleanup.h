@@ -62,22 +62,13 @@ LM_INLINE uint32_t lm_ht_cleanup_quad(lm_ht_cleanup *pass, uint32_t code, uint32
 LM_INLINE void lm_ht_cleanup_row(lm_ht_cleanup *pass, uint32_t width, bool first_row,
                                  uint32_t *exponents, uint32_t *upper, uint32_t *lower)
 {
-    const uint16_t *table = lm_ht_cxtvlc + (first_row ? 0 : LM_HT_TABLE_ENTRIES);
     uint32_t codes[2] = {0, 0};
     uint32_t previous = 0;
     uint32_t current = exponents[0];
     for (uint32_t x = 0; x < width; x += 4) {
         const uint32_t next = exponents[x / 4 + 1];
         const uint32_t above[2] = {previous >> 24 | current << 8, current >> 8 | next << 24};
-        lm_ht_fill_backward(&pass->vlc);
-        LM_UNROLL
-        for (uint32_t q = 0; q < 2; q++) {
-            const uint32_t left = codes[1 - q];
-            const uint32_t context =
-                first_row ? lm_ht_first_context(left) : lm_ht_later_context(left, above[q]);
-            const bool inside = x + 2 * q < width;
-            codes[q] = inside ? lm_ht_quad_code(&pass->vlc, &pass->mel, table, context) : 0;
-        }
+        lm_ht_pair_codes(&pass->vlc, &pass->mel, first_row, width - x, above, codes);
         uint32_t u[2];
         lm_ht_residuals(&pass->vlc, &pass->mel, codes, first_row, u);
         uint32_t quads[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};

@@ -66,6 +66,22 @@ LM_INLINE uint32_t lm_ht_quad_code(lm_ht_bits *vlc, lm_ht_mel *mel, const uint16
     return code;
 }
 
+/* Replaces the codes of a pair of quads by those of the next pair, which has `room` columns to the
+ * block's edge. `above` is as for lm_ht_later_context. Makes the pair's residuals ready too. */
+LM_INLINE void lm_ht_pair_codes(lm_ht_bits *vlc, lm_ht_mel *mel, bool first_row, uint32_t room,
+                                const uint32_t above[2], uint32_t codes[2])
+{
+    const uint16_t *table = lm_ht_cxtvlc + (first_row ? 0 : LM_HT_TABLE_ENTRIES);
+    lm_ht_fill_backward(vlc);
+    LM_UNROLL
+    for (uint32_t q = 0; q < 2; q++) {
+        const uint32_t left = codes[1 - q];
+        const uint32_t context =
+            first_row ? lm_ht_first_context(left) : lm_ht_later_context(left, above[q]);
+        codes[q] = 2 * q < room ? lm_ht_quad_code(vlc, mel, table, context) : 0;
+    }
+}
+
 /* Takes a U-VLC prefix if the quad has one, and returns its value: 1, 2, 3 or 5, or else 0. */
 LM_INLINE uint32_t lm_ht_u_prefix(lm_ht_bits *vlc, uint32_t code)
 {
@@ -76,9 +92,9 @@ LM_INLINE uint32_t lm_ht_u_prefix(lm_ht_bits *vlc, uint32_t code)
 
 /* Residuals above 32 would also have an extension. They are too large for any block of ours even
  * without it, so it is never read. */
-LM_INLINE uint32_t lm_ht_u_suffix(lm_ht_bits *vlc, uint32_t prefix)
+LM_INLINE uint32_t lm_ht_u_suffix_length(uint32_t prefix)
 {
-    return lm_ht_take(vlc, 0x501000U >> 4 * prefix & 7);
+    return 0x501000U >> 4 * prefix & 7;
 }
 
 /* The residuals u of a pair of quads. Sixteen bits must be ready. */
@@ -91,8 +107,8 @@ LM_INLINE void lm_ht_residuals(lm_ht_bits *vlc, lm_ht_mel *mel, const uint32_t c
     const uint32_t first = lm_ht_u_prefix(vlc, codes[0]);
     const uint32_t second =
         coupled && !bias && first > 2 ? 1 + lm_ht_take(vlc, 1) : lm_ht_u_prefix(vlc, codes[1]);
-    u[0] = bias + first + lm_ht_u_suffix(vlc, first);
-    u[1] = bias + second + lm_ht_u_suffix(vlc, second);
+    u[0] = bias + first + lm_ht_take(vlc, lm_ht_u_suffix_length(first));
+    u[1] = bias + second + lm_ht_take(vlc, lm_ht_u_suffix_length(second));
 }
 
 #endif
