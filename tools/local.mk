@@ -1,7 +1,13 @@
+EXTRA_DIST += tools/grow_slide.py
+
 if HAVE_OPENJPEG
 noinst_LTLIBRARIES += tools/libslide.la
 tools_libslide_la_SOURCES = \
   tools/slide_writer.c tools/slide_writer.h \
   tools/tile_encoder.c tools/tile_encoder.h
 tools_libslide_la_LIBADD = $(OPENJPEG_LIBS)
+
+noinst_PROGRAMS += tools/make-sample
+tools_make_sample_SOURCES = tools/make_sample.c tools/tissue.c tools/tissue.h
+tools_make_sample_LDADD = tools/libslide.la libcore.la
 endif
