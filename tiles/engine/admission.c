@@ -1,0 +1,183 @@
+/* A job is admitted once it has reserved all the memory that it can need. Until then it holds none,
+ * and from then on it never waits for more than scratch, so jobs cannot deadlock. */
+#include "tiles/engine/state.h"
+
+void lm_admission_submit(lm_engine *engine, const lm_image *image, const lm_view *view,
+                         lm_answer *answer, lm_rank rank)
+{
+    lm_job *job = lm_job_create(image, rank);
+    if (!job) {
+        lm_error error;
+        (void)lm_fail_memory(&error);
+        lm_answer_fail(answer, &error);
+        return;
+    }
+    job->view = *view;
+    job->answer = answer;
+    lm_engine_lock(engine);
+    engine->jobs[rank]++;
+    lm_list_append(&engine->arrivals.ranks[rank], &job->link);
+    const lm_image *dropped =
+        rank == LM_RANK_VIEW ? lm_ahead_note(engine, image, view, false) : NULL;
+    lm_engine_unlock(engine);
+    if (dropped) {
+        lm_image_release(dropped);
+    }
+}
+
+/* A job that is larger than the share runs alone. */
+static bool take_place(lm_engine *engine, size_t weight)
+{
+    const size_t share = lm_budget_limit(engine->budget) / LM_SHARE_IN_FLIGHT;
+    size_t taken = atomic_load(&engine->admission.weight);
+    do {
+        if (taken > 0 && taken + weight > share) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&engine->admission.weight, &taken, taken + weight));
+    return true;
+}
+
+static bool reserve_sparing_hot(lm_engine *engine, size_t bytes)
+{
+    while (!lm_budget_reserve_free(engine->budget, bytes)) {
+        if (!lm_evict_cold(engine, bytes)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool lm_admission_reserve(lm_engine *engine, lm_job *job)
+{
+    if (!take_place(engine, job->weight)) {
+        return false;
+    }
+    job->admitted = true;
+    const bool on_a_guess = job->rank == LM_RANK_AHEAD && !job->answer;
+    if (on_a_guess ? !reserve_sparing_hot(engine, job->need)
+                   : !lm_budget_reserve(engine->budget, job->need)) {
+        lm_admission_leave(engine, job);
+        return false;
+    }
+    job->charge = job->need;
+    return true;
+}
+
+void lm_admission_leave(lm_engine *engine, lm_job *job)
+{
+    if (job->admitted) {
+        atomic_fetch_sub(&engine->admission.weight, job->weight);
+        job->admitted = false;
+    }
+}
+
+static bool takes_whole_cell(const lm_job *job, const lm_cell *cell)
+{
+    const lm_layout *output = &job->recipe->job.output;
+    return job->target || (job->recipe->count == 1 && output->width >= cell->layout.width &&
+                           output->height >= cell->layout.height);
+}
+
+void lm_admission_enter(lm_engine *engine, lm_job *job)
+{
+    size_t surplus = 0;
+    job->on_host |= !lm_gpu_works(&engine->gpu);
+    for (lm_use *use = job->uses; use < job->uses + job->recipe->count; use++) {
+        if (use->cell || !use->spare) {
+            continue;
+        }
+        job->charge -= use->charge;
+        if (lm_graph_attach(engine, use)) {
+            use->cell->charge = use->charge;
+            use->cell->spent = takes_whole_cell(job, use->cell);
+            lm_list_append(&engine->reads.ranks[job->rank], &use->cell->link);
+            engine->unread_ahead += job->rank == LM_RANK_AHEAD;
+        } else {
+            surplus += use->charge;
+        }
+    }
+    if (surplus > 0) {
+        lm_budget_release(engine->budget, surplus);
+    }
+    lm_graph_advance(engine, job);
+}
+
+static bool must_gather(const lm_job *job)
+{
+    return job->derived_bytes > 0 && !job->gathered;
+}
+
+static void starve(lm_engine *engine, lm_job *job)
+{
+    lm_admission *admission = &engine->admission;
+    if (admission->starving++ == 0) {
+        admission->progress_at = lm_now();
+        admission->retry_due = true;
+    }
+    lm_list_append(&admission->starved, &job->link);
+    engine->counts.memory_waits++;
+}
+
+bool lm_admit_step(lm_engine *engine)
+{
+    lm_job *jobs[LM_ADMIT_GROUP];
+    size_t count = 0;
+    while (count < LM_ADMIT_GROUP && lm_queue_length(&engine->arrivals) > 0) {
+        jobs[count++] = lm_job_of(lm_queue_pop(&engine->arrivals));
+    }
+    if (count == 0) {
+        return false;
+    }
+    lm_engine_unlock(engine);
+    for (size_t i = 0; i < count; i++) {
+        if (lm_job_plan(jobs[i], engine->budget) && !must_gather(jobs[i]) &&
+            engine->admission.starving == 0) {
+            lm_admission_reserve(engine, jobs[i]);
+        }
+    }
+    lm_engine_lock(engine);
+    for (size_t i = 0; i < count; i++) {
+        if (jobs[i]->admitted) {
+            lm_admission_enter(engine, jobs[i]);
+        } else if (lm_job_failed(jobs[i]) || must_gather(jobs[i])) {
+            lm_graph_advance(engine, jobs[i]);
+        } else {
+            starve(engine, jobs[i]);
+        }
+    }
+    return true;
+}
+
+static bool is_hopeless(const lm_admission *admission)
+{
+    return admission->weight == 0 && lm_now() - admission->progress_at > LM_MEMORY_PATIENCE;
+}
+
+bool lm_retry_step(lm_engine *engine)
+{
+    lm_admission *admission = &engine->admission;
+    if (!admission->retry_due || admission->retrying || !admission->starved.first) {
+        return false;
+    }
+    lm_job *job = lm_job_of(admission->starved.first);
+    admission->retry_due = false;
+    admission->retrying = true;
+    lm_engine_unlock(engine);
+    const bool admitted = lm_admission_reserve(engine, job);
+    lm_engine_lock(engine);
+    admission->retrying = false;
+    if (!admitted && !is_hopeless(admission)) {
+        return true;
+    }
+    lm_list_remove(&admission->starved, &job->link);
+    admission->starving--;
+    admission->retry_due = true;
+    if (admitted) {
+        lm_admission_enter(engine, job);
+    } else {
+        lm_error_starved(&job->error);
+        lm_graph_advance(engine, job);
+    }
+    return true;
+}

@@ -1,0 +1,190 @@
+#include "tiles/engine/batch.h"
+
+static bool accept_cost(lm_batch *batch, size_t count, lm_cuda_cost cost)
+{
+    if (count == LM_BATCH_ITEMS || lm_batch_items(batch) >= batch->most_items ||
+        !lm_cuda_lane_fits(batch->lane, cost)) {
+        return false;
+    }
+    batch->cost = cost;
+    return true;
+}
+
+/* A cell for which the device cache has no room comes back to the host, which has paid for it. */
+static bool add_decode(lm_engine *engine, lm_batch *batch, lm_cell *cell)
+{
+    const bool stays = !cell->for_host && lm_cells_place(&engine->cells, cell);
+    const lm_cuda_decode decode = {
+        .fragment = cell->fragment, .destination = cell->extent.address, .download = !stays};
+    lm_cuda_cost cost = batch->cost;
+    lm_cuda_add_decode_cost(&cost, &decode);
+    if (!accept_cost(batch, batch->cuda.decode_count, cost)) {
+        lm_slabs_vacate(&engine->cells.slabs, &cell->extent);
+        return false;
+    }
+    cell->state = LM_CELL_IN_LANE;
+    cell->lane = batch;
+    cell->decode = (uint32_t)batch->cuda.decode_count++;
+    batch->decodes[cell->decode] = decode;
+    batch->cells[cell->decode] = cell;
+    lm_cells_pin(&engine->cells, cell);
+    lm_work_add_cell(&batch->work, cell->fragment);
+    return true;
+}
+
+/* False if the cell is being decoded elsewhere. */
+static bool locate(const lm_batch *batch, const lm_cell *cell, lm_cuda_cell *found)
+{
+    if (!cell) {
+        found->place = LM_CELL_ABSENT;
+    } else if (cell->state == LM_CELL_IN_LANE && cell->lane == batch) {
+        found->place = LM_CELL_IN_BATCH;
+        found->decode = cell->decode;
+    } else if (cell->state == LM_CELL_READY) {
+        found->place = cell->pixels ? LM_CELL_ON_HOST : LM_CELL_ON_DEVICE;
+        found->pixels = cell->pixels ? cell->pixels : cell->extent.address;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool add_picture(lm_batch *batch, lm_job *job)
+{
+    const lm_recipe *recipe = job->recipe;
+    const lm_cuda_picture picture = {
+        .job = &recipe->job, .cells = job->cuda_cells, .encoding = recipe->encoding};
+    lm_cuda_cost cost = batch->cost;
+    lm_cuda_add_picture_cost(&cost, &picture);
+    if (!accept_cost(batch, batch->cuda.picture_count, cost)) {
+        return false;
+    }
+    batch->pictures[batch->cuda.picture_count] = picture;
+    job->picture = &batch->pictures[batch->cuda.picture_count++];
+    lm_work_add_picture(&batch->work, &recipe->job.output, recipe->encoding);
+    return true;
+}
+
+typedef enum {
+    DRAWN,      /* its picture is in the batch */
+    INCOMPLETE, /* it must wait for cells that others decode */
+    NO_ROOM,
+} outcome;
+
+/* The job's cells go in even if its picture cannot, so a job may span batches. */
+static outcome add_job(lm_engine *engine, lm_batch *batch, lm_job *job)
+{
+    bool complete = true;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        lm_cell *cell = job->uses[i].cell;
+        if (cell && cell->state == LM_CELL_PARSED && !add_decode(engine, batch, cell)) {
+            return NO_ROOM;
+        }
+        job->cuda_cells[i] = (lm_cuda_cell){.layout = job->recipe->ingredients[i].layout};
+        complete &= locate(batch, cell, &job->cuda_cells[i]);
+    }
+    if (!complete) {
+        return INCOMPLETE;
+    }
+    return add_picture(batch, job) ? DRAWN : NO_ROOM;
+}
+
+/* Returns false when the batch is full. */
+static bool take_job(lm_engine *engine, lm_batch *batch, lm_job *job)
+{
+    const bool leaves = lm_job_failed(job) || job->on_host;
+    const outcome result = leaves ? NO_ROOM : add_job(engine, batch, job);
+    if (!leaves && result == NO_ROOM && lm_batch_items(batch) > 0) {
+        return false;
+    }
+    lm_gpu_dequeue(&engine->gpu, job);
+    if (result == DRAWN) {
+        lm_list_append(&batch->jobs, &job->link);
+    } else if (result == INCOMPLETE) {
+        job->waiting = true;
+    } else {
+        job->on_host = true;
+        lm_graph_advance(engine, job);
+    }
+    return true;
+}
+
+static bool take_rank(lm_engine *engine, lm_batch *batch, lm_rank rank)
+{
+    const lm_list *queue = &engine->gpu.jobs.ranks[rank];
+    size_t most = rank == LM_RANK_BULK ? LM_BATCH_BULK_JOBS : SIZE_MAX;
+    if (rank == LM_RANK_AHEAD && batch->awaited) {
+        most = LM_BATCH_AHEAD_JOBS;
+    }
+    bool has_room = true;
+    for (size_t taken = 0; has_room && queue->first && taken < most; taken++) {
+        batch->awaited |= rank != LM_RANK_AHEAD;
+        has_room = take_job(engine, batch, lm_job_of(queue->first));
+    }
+    return has_room;
+}
+
+void lm_batch_fill(lm_engine *engine, lm_batch *batch)
+{
+    batch->cuda = (lm_cuda_batch){.decodes = batch->decodes, .pictures = batch->pictures};
+    batch->cost = (lm_cuda_cost){0};
+    batch->work = (lm_work){0};
+    batch->awaited = false;
+    if (lm_queue_length(&engine->gpu.jobs) == 0) {
+        return;
+    }
+    const lm_rank first = lm_queue_choose(&engine->gpu.jobs);
+    bool has_room = take_rank(engine, batch, first);
+    for (lm_rank rank = 0; has_room && rank < LM_RANK_COUNT; rank++) {
+        has_room = rank == first || take_rank(engine, batch, rank);
+    }
+}
+
+void lm_batch_unload(lm_batch *batch)
+{
+    for (size_t i = 0; i < batch->cuda.decode_count; i++) {
+        const lm_cuda_decode *decode = &batch->decodes[i];
+        const lm_layout *layout = &batch->cells[i]->layout;
+        const bool wanted = decode->download && decode->damage == LM_INTACT;
+        batch->downloads[i] = wanted ? lm_pixels_allocate(layout) : NULL;
+        if (batch->downloads[i]) {
+            memcpy(batch->downloads[i], decode->pixels, lm_layout_bytes(layout));
+        }
+    }
+}
+
+/* The fragments stay in `decodes`, for the lane to free once its clients have their answers. */
+void lm_batch_accept(lm_engine *engine, lm_batch *batch)
+{
+    for (size_t i = 0; i < batch->cuda.decode_count; i++) {
+        const lm_cuda_decode *decode = &batch->decodes[i];
+        lm_cell *cell = batch->cells[i];
+        cell->fragment = NULL;
+        cell->pixels = batch->downloads[i];
+        if (decode->damage != LM_INTACT) {
+            lm_graph_cell_damaged(engine, cell, decode->damage);
+        } else if (decode->download && !cell->pixels) {
+            lm_error error;
+            (void)lm_fail_memory(&error);
+            lm_graph_cell_failed(engine, cell, &error);
+        } else {
+            lm_graph_cell_ready(engine, cell);
+        }
+        lm_cells_unpin(&engine->cells, cell);
+    }
+    lm_graph_settle(engine);
+}
+
+void lm_batch_return(lm_engine *engine, lm_batch *batch, bool to_host)
+{
+    for (size_t i = 0; i < batch->cuda.decode_count; i++) {
+        lm_graph_cell_returned(engine, batch->cells[i], to_host);
+        lm_cells_unpin(&engine->cells, batch->cells[i]);
+    }
+    while (batch->jobs.first) {
+        lm_job *job = lm_job_of(lm_list_pop(&batch->jobs));
+        job->on_host |= to_host;
+        lm_graph_advance(engine, job);
+    }
+    lm_graph_settle(engine);
+}

@@ -1,0 +1,169 @@
+/* The CPU backend: a worker decodes one cell, or renders and encodes one picture. */
+#include "render/encode/encode.h"
+#include "render/render.h"
+#include "tiles/engine/state.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    lm_fragment *fragment;
+    uint8_t *pixels;
+    lm_damage damage;
+    lm_execute_times times;
+    lm_work work;
+    lm_error error;
+} decoding;
+
+static bool decode(lm_engine *engine, decoding *task)
+{
+    lm_work_add_cell(&task->work, task->fragment);
+    if (!task->pixels) {
+        task->pixels = lm_pixels_allocate(&task->fragment->output);
+    }
+    if (!task->pixels) {
+        return lm_fail_memory(&task->error);
+    }
+    const size_t bytes = lm_execute_scratch_bytes(task->fragment);
+    void *scratch = lm_scratch_take(engine->scratch, bytes, &task->error);
+    if (!scratch) {
+        return false;
+    }
+    task->damage = lm_execute(task->fragment, scratch, task->pixels, &task->times);
+    lm_scratch_give_back(engine->scratch, scratch);
+    return true;
+}
+
+bool lm_decode_step(lm_engine *engine)
+{
+    lm_cell *cell = LM_OWNER(lm_queue_pop(&engine->decodes), lm_cell, link);
+    if (!cell) {
+        return false;
+    }
+    decoding task = {cell->fragment, .pixels = lm_cells_recycle(&engine->cells, &cell->layout)};
+    cell->fragment = NULL;
+    engine->cpu_running++;
+    lm_engine_unlock(engine);
+    const bool ran = decode(engine, &task);
+    free(task.fragment);
+    lm_engine_lock(engine);
+    engine->cpu_running--;
+    engine->counts.cpu_cells += ran;
+    lm_add_execute_times(&engine->counts.decode, &task.times);
+    cell->pixels = task.pixels;
+    if (!ran) {
+        lm_graph_cell_failed(engine, cell, &task.error);
+    } else if (task.damage != LM_INTACT) {
+        lm_graph_cell_damaged(engine, cell, task.damage);
+    } else {
+        const lm_execute_times *times = &task.times;
+        lm_router_observe_cpu(&engine->router, &task.work,
+                              times->blocks + times->wavelet + times->pack);
+        lm_graph_cell_ready(engine, cell);
+    }
+    lm_cells_unpin(&engine->cells, cell);
+    lm_graph_settle(engine);
+    return true;
+}
+
+typedef struct {
+    uint8_t *bytes;
+    size_t size;
+    double render_seconds, encode_seconds;
+} drawing;
+
+/* Where the parts of a picture's scratch start. The table of cells comes first. */
+typedef struct {
+    size_t render, pixels, encode, end;
+} scratch_map;
+
+static scratch_map map_scratch(const lm_recipe *recipe)
+{
+    const lm_layout *output = &recipe->job.output;
+    scratch_map map = {lm_align(recipe->count * sizeof(lm_render_cell), LM_BUFFER_ALIGNMENT), 0, 0,
+                       0};
+    map.pixels = lm_align(map.render + lm_render_scratch_bytes(&recipe->job), LM_BUFFER_ALIGNMENT);
+    map.encode = map.end = map.pixels;
+    if (recipe->encoding.format != LM_FORMAT_RAW) {
+        map.encode = lm_align(map.pixels + lm_layout_bytes(output), LM_BUFFER_ALIGNMENT);
+        map.end = map.encode + lm_encode_scratch_bytes(output, recipe->encoding);
+    }
+    return map;
+}
+
+static void render(const lm_job *job, uint8_t *scratch, const scratch_map *map, uint8_t *pixels)
+{
+    lm_render_cell *cells = (lm_render_cell *)scratch;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        const lm_cell *cell = job->uses[i].cell;
+        cells[i] = (lm_render_cell){cell ? cell->pixels : NULL, job->recipe->ingredients[i].layout};
+    }
+    lm_render(&job->recipe->job, cells, scratch + map->render, pixels);
+}
+
+static void draw_in(lm_job *job, uint8_t *scratch, const scratch_map *map, drawing *result)
+{
+    const lm_layout *output = &job->recipe->job.output;
+    const bool raw = job->recipe->encoding.format == LM_FORMAT_RAW;
+    uint8_t *pixels = raw ? lm_pixels_allocate(output) : scratch + map->pixels;
+    if (!pixels) {
+        (void)lm_fail_memory(&job->error);
+        return;
+    }
+    const double start = lm_now();
+    render(job, scratch, map, pixels);
+    const double rendered = lm_now();
+    result->render_seconds = rendered - start;
+    if (raw) {
+        result->bytes = pixels;
+        result->size = lm_layout_bytes(output);
+        return;
+    }
+    const uint8_t *file = lm_encode(pixels, output, job->recipe->encoding, scratch + map->encode,
+                                    &result->size, &job->error);
+    result->bytes = file ? lm_job_copy(job, file, result->size) : NULL;
+    result->encode_seconds = lm_now() - rendered;
+}
+
+static void draw(lm_engine *engine, lm_job *job, drawing *result)
+{
+    const scratch_map map = map_scratch(job->recipe);
+    uint8_t *scratch = lm_scratch_take(engine->scratch, map.end, &job->error);
+    if (scratch) {
+        draw_in(job, scratch, &map, result);
+        lm_scratch_give_back(engine->scratch, scratch);
+    }
+}
+
+static void count_picture(lm_engine *engine, const lm_recipe *recipe, const drawing *result)
+{
+    lm_work work = {0};
+    lm_work_add_picture(&work, &recipe->job.output, recipe->encoding);
+    lm_router_observe_cpu(&engine->router, &work, result->render_seconds + result->encode_seconds);
+    engine->counts.cpu_pictures++;
+    engine->counts.render_seconds += result->render_seconds;
+    engine->counts.encode_seconds += result->encode_seconds;
+}
+
+/* Failed jobs come here too, because clients are never called under the lock. */
+bool lm_render_step(lm_engine *engine)
+{
+    lm_job *job = lm_job_of(lm_queue_pop(&engine->renders));
+    if (!job) {
+        return false;
+    }
+    drawing result = {0};
+    engine->cpu_running++;
+    lm_engine_unlock(engine);
+    if (!lm_job_failed(job)) {
+        draw(engine, job, &result);
+    }
+    lm_job_conclude(job, engine->budget, result.bytes, result.size);
+    lm_engine_lock(engine);
+    engine->cpu_running--;
+    if (!lm_job_failed(job)) {
+        count_picture(engine, job->recipe, &result);
+    }
+    lm_graph_retire(engine, job);
+    lm_graph_settle(engine);
+    return true;
+}

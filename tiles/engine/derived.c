@@ -1,0 +1,74 @@
+/* A job gathers its derived cells before it is admitted, starting a child job for each that is
+ * missing. It pins those that it has while it waits for the rest, so two things bound the memory:
+ * children run depth first, with only a few side by side, and views take turns to gather. */
+#include "tiles/engine/state.h"
+
+static bool has_room_to_gather(const lm_engine *engine, const lm_job *job)
+{
+    const size_t share = lm_budget_limit(engine->budget) / LM_SHARE_GATHERING;
+    return engine->gathering.held == 0 || engine->gathering.held + job->derived_bytes <= share;
+}
+
+static bool has_room_for_extra(const lm_engine *engine)
+{
+    const size_t most = lm_budget_limit(engine->budget) / (64 * LM_MIB);
+    return engine->gathering.extras < LM_MIN(most, 8 * engine->worker_count);
+}
+
+static void begin(lm_engine *engine, lm_job *job)
+{
+    job->gathers = true;
+    engine->gathering.held += job->derived_bytes;
+}
+
+static void start_child(lm_engine *engine, lm_use *use, bool extra)
+{
+    lm_job *child = use->child;
+    use->child = NULL;
+    child->target = use->cell;
+    child->extra = extra;
+    engine->gathering.extras += extra;
+    engine->jobs[child->rank]++;
+    lm_list_insert(&engine->arrivals.ranks[child->rank], NULL, &child->link);
+}
+
+void lm_gather(lm_engine *engine, lm_job *job)
+{
+    if (!job->gathers) {
+        if (!job->target && !has_room_to_gather(engine, job)) {
+            lm_list_append(&engine->gathering.postponed, &job->link);
+            return;
+        }
+        begin(engine, job);
+    }
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        lm_use *use = &job->uses[i];
+        const bool extra = job->awaited > 0;
+        if (!lm_job_derives(job, i) || use->cell ||
+            (extra && !has_room_for_extra(engine) && !lm_cells_find(&engine->cells, use->spare))) {
+            continue;
+        }
+        if (lm_graph_attach(engine, use)) {
+            start_child(engine, use, extra);
+        }
+    }
+    job->waiting = job->awaited > 0;
+    job->gathered = !job->waiting;
+    if (job->gathered) {
+        lm_list_insert(&engine->arrivals.ranks[job->rank], NULL, &job->link);
+    }
+}
+
+void lm_gather_end(lm_engine *engine, lm_job *job)
+{
+    lm_gathering *gathering = &engine->gathering;
+    gathering->extras -= job->extra;
+    if (!job->gathers) {
+        return;
+    }
+    gathering->held -= job->derived_bytes;
+    while (gathering->postponed.first &&
+           has_room_to_gather(engine, lm_job_of(gathering->postponed.first))) {
+        lm_gather(engine, lm_job_of(lm_list_pop(&gathering->postponed)));
+    }
+}

@@ -1,0 +1,174 @@
+/* The engine's life, and the way in for requests. */
+#include "base/log.h"
+#include "tiles/engine/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    BYTES_A_RESPONSE_BUCKET = 8 << 10,
+    BYTES_A_CELL_BUCKET = 32 << 10,
+    MOST_BUCKETS = 1 << 21,
+};
+
+static bool make_caches(lm_engine *engine, lm_error *error)
+{
+    const size_t limit = lm_budget_limit(engine->budget);
+    const size_t responses = LM_MIN(limit / BYTES_A_RESPONSE_BUCKET, MOST_BUCKETS);
+    const size_t cells = LM_MIN(limit / BYTES_A_CELL_BUCKET, MOST_BUCKETS / 4);
+    const size_t charge = sizeof *engine + (responses + cells) * sizeof(void *);
+    if (!lm_budget_reserve(engine->budget, charge)) {
+        lm_error_too_large(error, engine->budget, charge);
+        return false;
+    }
+    engine->charge = charge;
+    engine->responses = lm_responses_create(engine->budget, responses);
+    engine->scratch = lm_scratch_create(engine->budget);
+    if (!engine->responses || !engine->scratch ||
+        !lm_cells_init(&engine->cells, engine->budget, cells)) {
+        return lm_fail_memory(error);
+    }
+    lm_budget_add_reclaimer(engine->budget, lm_evict, engine);
+    return true;
+}
+
+static bool open_backend(lm_engine *engine, lm_error *error)
+{
+    lm_error reason;
+    if (engine->settings.backend == LM_BACKEND_CPU || lm_gpu_open(engine, &reason)) {
+        return true;
+    }
+    if (engine->settings.backend == LM_BACKEND_CUDA) {
+        return lm_fail(error, reason.code, "%s", reason.message);
+    }
+    lm_log(LM_LOG_INFO, "decoding on the CPU: %s", reason.message);
+    return true;
+}
+
+static bool start_workers(lm_engine *engine, lm_error *error)
+{
+    engine->workers = calloc(engine->worker_count, sizeof *engine->workers);
+    if (!engine->workers) {
+        return lm_fail_memory(error);
+    }
+    for (; engine->started_workers < engine->worker_count; engine->started_workers++) {
+        lm_thread *worker = &engine->workers[engine->started_workers];
+        if (!lm_thread_start(worker, engine, lm_worker_run, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+lm_engine *lm_engine_create(const lm_engine_settings *settings, lm_budget *budget, lm_error *error)
+{
+    lm_engine *engine = calloc(1, sizeof *engine);
+    if (!engine) {
+        (void)lm_fail_memory(error);
+        return NULL;
+    }
+    engine->settings = *settings;
+    engine->budget = budget;
+    engine->worker_count = lm_count_threads(settings->threads);
+    engine->router = lm_router_make(lm_now());
+    lm_lock_init(&engine->lock);
+    pthread_cond_init(&engine->changed, NULL);
+    if (!make_caches(engine, error) || !open_backend(engine, error) ||
+        !start_workers(engine, error)) {
+        lm_engine_destroy(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+static bool is_idle(const lm_engine *engine)
+{
+    size_t outstanding = engine->tasks + engine->ahead.sowing;
+    for (size_t rank = 0; rank < LM_RANK_COUNT; rank++) {
+        outstanding += engine->jobs[rank];
+    }
+    return outstanding == 0;
+}
+
+static void stop(lm_engine *engine)
+{
+    lm_engine_lock(engine);
+    engine->stopping = true;
+    while (!is_idle(engine)) {
+        pthread_cond_wait(&engine->changed, &engine->lock);
+    }
+    engine->stopped = true;
+    lm_engine_unlock(engine);
+    for (size_t i = 0; i < engine->started_workers; i++) {
+        lm_thread_join(&engine->workers[i]);
+    }
+    lm_gpu_join(engine);
+}
+
+void lm_engine_destroy(lm_engine *engine)
+{
+    if (!engine) {
+        return;
+    }
+    stop(engine);
+    lm_budget_remove_reclaimer(engine->budget, engine);
+    lm_ahead_clear(&engine->ahead);
+    lm_cells_destroy(&engine->cells);
+    lm_gpu_close(engine);
+    lm_responses_destroy(engine->responses);
+    lm_scratch_destroy(engine->scratch);
+    lm_budget_release(engine->budget, engine->charge);
+    pthread_cond_destroy(&engine->changed);
+    pthread_mutex_destroy(&engine->lock);
+    free(engine->workers);
+    free(engine);
+}
+
+/* The viewer has moved onto a tile that was read ahead, so the ones beyond it are next. */
+static void follow_viewer(lm_engine *engine, const lm_image *image, const lm_view *view)
+{
+    lm_engine_lock(engine);
+    const lm_image *dropped = lm_ahead_note(engine, image, view, true);
+    lm_engine_unlock(engine);
+    if (dropped) {
+        lm_image_release(dropped);
+    }
+}
+
+const lm_response *lm_engine_peek(lm_engine *engine, const lm_image *image, const lm_view *view)
+{
+    bool foreseen = false;
+    const lm_response *response = lm_responses_find(engine->responses, image, view, &foreseen);
+    if (foreseen) {
+        follow_viewer(engine, image, view);
+    }
+    return response;
+}
+
+void lm_engine_submit(lm_engine *engine, const lm_image *image, const lm_view *view,
+                      lm_engine_done *done, void *context)
+{
+    /* The client may free both as soon as it is answered, which can be at once. */
+    const lm_view wanted = *view;
+    lm_image_retain(image);
+    bool foreseen = false;
+    const lm_client client = {done, context};
+    lm_answer *answer = lm_responses_request(engine->responses, image, &wanted, client, &foreseen);
+    if (answer) {
+        lm_admission_submit(engine, image, &wanted, answer, LM_RANK_VIEW);
+    } else if (foreseen) {
+        follow_viewer(engine, image, &wanted);
+    }
+    lm_image_release(image);
+}
+
+lm_engine_health lm_engine_read_health(lm_engine *engine)
+{
+    lm_engine_lock(engine);
+    lm_engine_health health = {.cuda = lm_gpu_works(&engine->gpu), .fault = engine->gpu.fault};
+    lm_engine_unlock(engine);
+    if (engine->gpu.cuda) {
+        snprintf(health.device, sizeof health.device, "%s", lm_cuda_name(engine->gpu.cuda));
+    }
+    return health;
+}

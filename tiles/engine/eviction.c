@@ -1,0 +1,52 @@
+/* Decides which cached data goes when the budget runs short. */
+#include "tiles/engine/state.h"
+
+static bool evict_cells(lm_engine *engine, lm_shelf shelf, size_t bytes)
+{
+    if (engine->cells.bytes[shelf] == 0) {
+        return false;
+    }
+    lm_engine_lock(engine);
+    const bool evicted = lm_cells_evict(&engine->cells, shelf, bytes);
+    lm_engine_unlock(engine);
+    return evicted;
+}
+
+/* Of cells and responses, those that take more pay: a cell is many times its tile's size. */
+static bool evict_heat(lm_engine *engine, lm_heat heat, size_t bytes)
+{
+    const lm_shelf shelf = heat == LM_HOT ? LM_SHELF_HOT : LM_SHELF_COLD;
+    const bool cells_first =
+        engine->cells.bytes[shelf] > lm_responses_bytes(engine->responses, heat);
+    return (cells_first && evict_cells(engine, shelf, bytes)) ||
+           lm_responses_evict(engine->responses, heat, bytes) || evict_cells(engine, shelf, bytes);
+}
+
+/* A little more than was asked for, so that a full cache is not locked for every request. */
+static size_t portion(const lm_engine *engine, size_t bytes)
+{
+    const size_t least = LM_MIN(lm_budget_limit(engine->budget) / 256, 4 * LM_MIB);
+    return LM_MIN(LM_MAX(bytes, least), 16 * LM_MIB);
+}
+
+bool lm_evict_cold(void *context, size_t bytes)
+{
+    lm_engine *engine = context;
+    return evict_cells(engine, LM_SHELF_SPENT, portion(engine, bytes)) ||
+           evict_heat(engine, LM_COLD, portion(engine, bytes));
+}
+
+/* Hot entries keep up to half of the budget against any number of cold ones. */
+bool lm_evict(void *context, size_t bytes)
+{
+    lm_engine *engine = context;
+    const size_t limit = lm_budget_limit(engine->budget), some = portion(engine, bytes);
+    const size_t hot =
+        engine->cells.bytes[LM_SHELF_HOT] + lm_responses_bytes(engine->responses, LM_HOT);
+    return evict_cells(engine, LM_SHELF_SPENT, some) ||
+           (hot > limit / 2 && evict_heat(engine, LM_HOT, some)) ||
+           (engine->cells.bytes[LM_SHELF_DEVICE] > limit / 16 &&
+            evict_cells(engine, LM_SHELF_DEVICE, some)) ||
+           evict_heat(engine, LM_COLD, some) || evict_heat(engine, LM_HOT, some) ||
+           lm_scratch_trim(engine->scratch) || evict_cells(engine, LM_SHELF_DEVICE, some);
+}

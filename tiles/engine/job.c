@@ -1,0 +1,165 @@
+#include "tiles/engine/job.h"
+
+#include "render/encode/encode.h"
+#include "render/render.h"
+#include "tiles/engine/scratch.h"
+#include "tiles/engine/tuning.h"
+
+#include <stdlib.h>
+
+lm_job *lm_job_create(const lm_image *image, lm_rank rank)
+{
+    lm_job *job = malloc(sizeof *job);
+    if (job) {
+        lm_image_retain(image);
+        *job = (lm_job){.image = image, .rank = rank};
+    }
+    return job;
+}
+
+static void free_unplanned(lm_job *job)
+{
+    if (job) {
+        lm_image_release(job->image);
+        free(job);
+    }
+}
+
+void lm_job_free(lm_job *job, lm_budget *budget)
+{
+    for (size_t i = 0; job->uses && i < job->recipe->count; i++) {
+        free(job->uses[i].spare);
+        free_unplanned(job->uses[i].child);
+    }
+    free(job->uses);
+    free(job->recipe);
+    lm_budget_release(budget, job->charge);
+    free_unplanned(job);
+}
+
+static bool make_tables(lm_job *job)
+{
+    const size_t count = job->recipe->count;
+    job->uses = calloc(count + 1, sizeof *job->uses + sizeof *job->cuda_cells);
+    job->cuda_cells = job->uses ? (lm_cuda_cell *)(job->uses + count) : NULL;
+    return job->uses != NULL;
+}
+
+static bool make_spare(lm_job *job, size_t index)
+{
+    const lm_ingredient *ingredient = &job->recipe->ingredients[index];
+    lm_use *use = &job->uses[index];
+    if (ingredient->absent || use->cell) {
+        return true;
+    }
+    use->job = job;
+    if (!use->spare) {
+        use->spare = lm_cell_create(job->image, ingredient->key, ingredient->layout);
+    }
+    if (lm_job_derives(job, index) && !use->child) {
+        use->child = lm_job_create(job->image, LM_RANK_BULK);
+        return use->spare && use->child;
+    }
+    return use->spare != NULL;
+}
+
+/* Noise can make a file a little larger than its pixels. */
+static size_t result_charge(const lm_job *job)
+{
+    const lm_layout *output = &job->recipe->job.output;
+    const size_t bytes = lm_layout_bytes(output);
+    return job->target ? lm_cell_ready_charge(output) : lm_answer_charge(bytes + bytes / 16 + 2048);
+}
+
+static size_t picture_scratch(const lm_recipe *recipe)
+{
+    const lm_layout *output = &recipe->job.output;
+    const bool raw = recipe->encoding.format == LM_FORMAT_RAW;
+    return lm_render_scratch_bytes(&recipe->job) +
+           (raw ? 0 : lm_layout_bytes(output) + lm_encode_scratch_bytes(output, recipe->encoding));
+}
+
+/* Only a fragment knows its scratch: about a word a sample for coefficients, and 4/3 for levels. */
+static size_t decode_scratch(const lm_layout *layout)
+{
+    return lm_layout_bytes(layout) / lm_sample_bytes(layout->type) * 10;
+}
+
+/* It assumes that no cell is cached, so that a job that was admitted never needs more. */
+static bool measure(lm_job *job, const lm_budget *budget)
+{
+    size_t scratch = picture_scratch(job->recipe);
+    job->need = result_charge(job);
+    job->derived_bytes = 0;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        const lm_ingredient *ingredient = &job->recipe->ingredients[i];
+        if (lm_job_derives(job, i)) {
+            job->derived_bytes += lm_cell_ready_charge(&ingredient->layout);
+        } else if (!ingredient->absent) {
+            job->uses[i].charge = lm_cell_ready_charge(&ingredient->layout) +
+                                  lm_image_read_estimate(job->image, ingredient->key);
+            job->need += job->uses[i].charge;
+            scratch = LM_MAX(scratch, decode_scratch(&ingredient->layout));
+        }
+    }
+    const size_t limit = lm_budget_limit(budget), peak = job->need + job->derived_bytes + scratch;
+    if (peak > limit - limit / 16) {
+        lm_error_too_large(&job->error, budget, peak);
+        return false;
+    }
+    /* Scratch beyond the workers' share comes out of the share of work in flight. */
+    job->weight = job->need + (scratch > limit / LM_SHARE_SCRATCH ? scratch : 0);
+    return true;
+}
+
+bool lm_job_plan(lm_job *job, const lm_budget *budget)
+{
+    if (!job->recipe) {
+        job->recipe = job->target
+                          ? lm_recipe_for_cell(job->image, job->target->name.key, &job->error)
+                          : lm_recipe_for_view(job->image, &job->view, &job->error);
+    }
+    if (!job->recipe) {
+        return false;
+    }
+    bool made = job->uses || make_tables(job);
+    for (size_t i = 0; made && i < job->recipe->count; i++) {
+        made = make_spare(job, i);
+    }
+    return made ? measure(job, budget) : lm_fail_memory(&job->error);
+}
+
+uint8_t *lm_job_copy(lm_job *job, const uint8_t *bytes, size_t size)
+{
+    uint8_t *copy = malloc(size);
+    if (!copy) {
+        (void)lm_fail_memory(&job->error);
+        return NULL;
+    }
+    return memcpy(copy, bytes, size);
+}
+
+/* Takes `charge` out of the job's reservation. */
+static bool pay(lm_job *job, lm_budget *budget, size_t charge)
+{
+    if (charge > job->charge && !lm_budget_reserve(budget, charge - job->charge)) {
+        lm_error_starved(&job->error);
+        return false;
+    }
+    job->charge -= LM_MIN(charge, job->charge);
+    return true;
+}
+
+void lm_job_conclude(lm_job *job, lm_budget *budget, uint8_t *bytes, size_t size)
+{
+    if (job->target) {
+        job->pixels = bytes;
+    } else if (!lm_job_failed(job) && pay(job, budget, lm_answer_charge(size))) {
+        const lm_recipe *recipe = job->recipe;
+        const lm_response picture = {bytes, size, recipe->encoding.format, recipe->job.output};
+        lm_answer_publish(job->answer, &picture);
+    } else {
+        free(bytes);
+        lm_answer_fail(job->answer, &job->error);
+    }
+}

@@ -1,0 +1,83 @@
+/* A job makes one picture: a view for a response, or a derived cell. */
+#ifndef LM_TILES_ENGINE_JOB_H
+#define LM_TILES_ENGINE_JOB_H
+
+#include "cuda/backend.h"
+#include "tiles/engine/cells.h"
+#include "tiles/engine/responses.h"
+#include "tiles/engine/router.h"
+#include "tiles/view/recipe.h"
+
+typedef struct lm_job lm_job;
+
+/* A job's hold on one ingredient. */
+typedef struct {
+    lm_job *job;
+    lm_cell *cell; /* pinned; NULL until then, and for an absent one */
+    lm_link link;  /* among the cell's waiters */
+    /* Made beforehand, outside the lock, in case the job has to claim the cell. */
+    lm_cell *spare;
+    lm_job *child; /* to derive the spare */
+    size_t charge; /* of the spare */
+} lm_use;
+
+struct lm_job {
+    lm_link link;
+    bool waiting; /* for cells: it is in no queue, and no thread has it */
+    lm_rank rank;
+    const lm_image *image;
+    lm_view view;
+    lm_answer *answer; /* where the picture goes, or else */
+    lm_cell *target;
+
+    lm_recipe *recipe;
+    lm_use *uses;             /* one for each ingredient */
+    lm_cuda_cell *cuda_cells; /* likewise */
+    uint32_t awaited;         /* cells that are still being read or derived */
+    uint32_t unready;         /* cells that are neither ready nor failed */
+
+    size_t derived_bytes; /* of its derived ingredients */
+    size_t need;          /* what admission reserves */
+    size_t weight;        /* what it counts for among the work in flight */
+    size_t charge;        /* what it holds of the budget */
+    bool gathers, gathered, admitted;
+    bool extra;   /* derives a cell while a sibling does too */
+    bool on_cpu;  /* it was routed there */
+    bool on_host; /* it may never go to the GPU, nor use cells that lie there */
+    lm_work work; /* while it waits for a lane */
+
+    const lm_cuda_picture *picture; /* in a batch */
+    uint8_t *pixels;                /* the finished target's */
+    lm_error error;
+};
+
+/* None of these needs the engine's lock. */
+lm_job *lm_job_create(const lm_image *image, lm_rank rank);
+void lm_job_free(lm_job *job, lm_budget *budget);
+
+/* Gets the recipe, makes the spares and sizes the job. Failure is left in its `error`. */
+bool lm_job_plan(lm_job *job, const lm_budget *budget);
+
+/* Hands on the malloc'd picture, or the job's error if it has one. */
+void lm_job_conclude(lm_job *job, lm_budget *budget, uint8_t *bytes, size_t size);
+
+/* A malloc'd copy of a picture. Failure is left in the job's `error`. */
+uint8_t *lm_job_copy(lm_job *job, const uint8_t *bytes, size_t size);
+
+static inline bool lm_job_failed(const lm_job *job)
+{
+    return job->error.code != LM_OK;
+}
+
+static inline bool lm_job_derives(const lm_job *job, size_t index)
+{
+    const lm_ingredient *ingredient = &job->recipe->ingredients[index];
+    return !ingredient->absent && ingredient->key.kind == LM_CELL_DERIVED;
+}
+
+static inline lm_job *lm_job_of(const lm_link *link)
+{
+    return LM_OWNER(link, lm_job, link);
+}
+
+#endif

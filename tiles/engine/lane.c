@@ -1,0 +1,182 @@
+/* A lane is a thread that runs one GPU batch after another. Its results lie in its buffer until the
+ * next one, so workers help it to copy them out and answer the clients. */
+#include "tiles/engine/batch.h"
+
+#include <stdlib.h>
+
+/* Seconds after which a device that was full is tried again. */
+static const double REFUSAL_REST = 1.0;
+
+struct lm_lane {
+    lm_thread thread;
+    lm_link link;   /* among the deliveries */
+    size_t helpers; /* threads that are delivering its jobs */
+    pthread_cond_t delivered;
+    double refused_at;
+    lm_batch batch;
+};
+
+static void deliver(lm_engine *engine, lm_job *job)
+{
+    const lm_cuda_picture *picture = job->picture;
+    uint8_t *bytes = lm_job_failed(job) ? NULL : lm_job_copy(job, picture->bytes, picture->size);
+    lm_job_conclude(job, engine->budget, bytes, picture->size);
+}
+
+static void deliver_group(lm_engine *engine, lm_lane *lane)
+{
+    lm_job *jobs[LM_DELIVERY_GROUP];
+    size_t count = 0;
+    while (count < LM_DELIVERY_GROUP && lane->batch.jobs.first) {
+        jobs[count++] = lm_job_of(lm_list_pop(&lane->batch.jobs));
+    }
+    if (!lane->batch.jobs.first) {
+        lm_list_remove(&engine->gpu.deliveries, &lane->link);
+    }
+    engine->gpu.undelivered -= count;
+    lane->helpers++;
+    lm_engine_unlock(engine);
+    const double start = lm_now();
+    for (size_t i = 0; i < count; i++) {
+        deliver(engine, jobs[i]);
+    }
+    const double seconds = lm_now() - start;
+    lm_engine_lock(engine);
+    engine->counts.delivery_seconds += seconds;
+    for (size_t i = 0; i < count; i++) {
+        lm_graph_retire(engine, jobs[i]);
+    }
+    lm_graph_settle(engine);
+    if (--lane->helpers == 0) {
+        pthread_cond_signal(&lane->delivered);
+    }
+}
+
+bool lm_deliver_step(lm_engine *engine)
+{
+    lm_lane *lane = LM_OWNER(engine->gpu.deliveries.first, lm_lane, link);
+    if (lane) {
+        deliver_group(engine, lane);
+    }
+    return lane != NULL;
+}
+
+static void hand_out(lm_engine *engine, lm_lane *lane)
+{
+    lm_batch *batch = &lane->batch;
+    if (batch->jobs.first) {
+        lm_list_append(&engine->gpu.deliveries, &lane->link);
+        engine->gpu.undelivered += batch->jobs.count;
+    }
+    while (batch->jobs.first) {
+        deliver_group(engine, lane);
+    }
+    lm_engine_unlock(engine);
+    for (size_t i = 0; i < batch->cuda.decode_count; i++) {
+        free((void *)batch->decodes[i].fragment);
+    }
+    lm_engine_lock(engine);
+    while (lane->helpers > 0) {
+        pthread_cond_wait(&lane->delivered, &engine->lock);
+    }
+}
+
+/* A full device halves the lane's batches, and what does not run even alone goes to the CPU. */
+static void recover(lm_engine *engine, lm_lane *lane, const lm_error *error)
+{
+    const size_t items = lm_batch_items(&lane->batch);
+    if (error->code == LM_ERROR_BUSY) {
+        engine->counts.device_refusals++;
+        lane->refused_at = lm_now();
+        lane->batch.most_items = LM_MAX(items / 2, 1);
+        if (items == 1) {
+            engine->gpu.rest_until = lane->refused_at + REFUSAL_REST;
+        }
+    } else {
+        lm_gpu_fail(engine, error);
+    }
+    lm_batch_return(engine, &lane->batch, items == 1);
+}
+
+static void relax_limit(lm_lane *lane, double now)
+{
+    if (lane->batch.most_items < 2 * LM_BATCH_ITEMS && now - lane->refused_at > REFUSAL_REST) {
+        lane->batch.most_items *= 2;
+    }
+}
+
+static void run_batch(lm_engine *engine, lm_lane *lane)
+{
+    lm_batch *batch = &lane->batch;
+    lm_error error;
+    engine->gpu.busy_lanes++;
+    engine->gpu.ahead_lanes += !batch->awaited;
+    lm_engine_unlock(engine);
+    const double start = lm_now();
+    const bool ran = lm_cuda_run(batch->lane, &batch->cuda, &error);
+    const double end = lm_now();
+    if (ran) {
+        lm_batch_unload(batch);
+    }
+    lm_engine_lock(engine);
+    if (ran) {
+        lm_router_observe_gpu(&engine->router, &batch->work, end - start);
+        relax_limit(lane, end);
+        lm_batch_accept(engine, batch);
+        hand_out(engine, lane);
+    } else {
+        recover(engine, lane, &error);
+    }
+    engine->gpu.ahead_lanes -= !batch->awaited;
+    engine->gpu.busy_lanes--;
+}
+
+static void *run(void *thread)
+{
+    lm_lane *lane = LM_OWNER(thread, lm_lane, thread);
+    lm_engine *engine = lane->thread.engine;
+    pthread_setname_np(pthread_self(), "lamella-lane");
+    lm_engine_lock(engine);
+    while (!engine->stopped && lm_gpu_works(&engine->gpu)) {
+        if (!lm_gpu_wants_lane(engine)) {
+            lm_thread_sleep(&lane->thread, &engine->gpu.crew, 0);
+            continue;
+        }
+        lm_gpu_grow_cache(engine);
+        lm_batch_fill(engine, &lane->batch);
+        if (lm_batch_items(&lane->batch) > 0) {
+            run_batch(engine, lane);
+        }
+    }
+    lm_engine_unlock(engine);
+    /* After a fault, the CPU has better use for the pinned memory. */
+    lm_cuda_lane_destroy(lane->batch.lane);
+    return NULL;
+}
+
+lm_lane *lm_lane_start(lm_engine *engine, lm_cuda_cost limit, lm_error *error)
+{
+    lm_lane *lane = calloc(1, sizeof *lane);
+    if (!lane) {
+        (void)lm_fail_memory(error);
+        return NULL;
+    }
+    pthread_cond_init(&lane->delivered, NULL);
+    lane->batch.most_items = 2 * LM_BATCH_ITEMS;
+    lane->batch.lane = lm_cuda_lane_create(engine->gpu.cuda, limit, error);
+    if (lane->batch.lane && lm_thread_start(&lane->thread, engine, run, error)) {
+        return lane;
+    }
+    if (lane->batch.lane) {
+        lm_cuda_lane_destroy(lane->batch.lane);
+    }
+    free(lane);
+    return NULL;
+}
+
+void lm_lane_join(lm_lane *lane)
+{
+    lm_thread_join(&lane->thread);
+    pthread_cond_destroy(&lane->delivered);
+    free(lane);
+}

@@ -1,0 +1,91 @@
+/* Workers read and parse claimed cells in groups, whichever jobs they are for. */
+#include "tiles/engine/state.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    lm_cell *cells[LM_READ_GROUP_MAX];
+    lm_cell_read reads[LM_READ_GROUP_MAX];
+    size_t count;
+    lm_read_counts counts;
+} read_group;
+
+/* A fair share of the queue: enough to merge neighbours, but not what other workers could start. */
+static void take_group(lm_engine *engine, read_group *group)
+{
+    lm_list *queue = &engine->reads.ranks[lm_queue_choose(&engine->reads)];
+    const size_t share = LM_MAX(queue->count / engine->worker_count, LM_READ_GROUP_MIN);
+    size_t bytes = 0;
+    group->count = 0;
+    while (queue->first && group->count < LM_MIN(share, LM_READ_GROUP_MAX) &&
+           bytes < LM_READ_GROUP_BYTES) {
+        lm_cell *cell = LM_OWNER(lm_list_pop(queue), lm_cell, link);
+        group->cells[group->count++] = cell;
+        bytes += cell->charge - lm_cell_ready_charge(&cell->layout);
+    }
+}
+
+static int compare_images(const void *first, const void *second)
+{
+    const uint64_t a = (*(lm_cell *const *)first)->name.serial;
+    const uint64_t b = (*(lm_cell *const *)second)->name.serial;
+    return (a > b) - (a < b);
+}
+
+/* Exchanges the estimate that admission reserved for the fragment's real size. */
+static void charge_fragment(lm_engine *engine, lm_cell *cell, lm_cell_read *read)
+{
+    const size_t charge = lm_cell_ready_charge(&cell->layout) + read->fragment->size;
+    if (charge <= cell->charge) {
+        lm_cell_lower_charge(&engine->cells, cell, charge);
+    } else if (lm_budget_reserve(engine->budget, charge - cell->charge)) {
+        cell->charge = charge;
+    } else {
+        free(read->fragment);
+        read->fragment = NULL;
+        lm_error_starved(&read->error);
+    }
+}
+
+static void read_cells(lm_engine *engine, read_group *group)
+{
+    qsort(group->cells, group->count, sizeof(lm_cell *), compare_images);
+    group->counts = (lm_read_counts){0};
+    for (size_t first = 0, end = 0; first < group->count; first = end) {
+        const lm_cell *leader = group->cells[first];
+        for (; end < group->count && group->cells[end]->name.serial == leader->name.serial; end++) {
+            group->reads[end] = (lm_cell_read){.key = group->cells[end]->name.key};
+        }
+        lm_image_read_cells(leader->image, &group->reads[first], end - first, &group->counts);
+    }
+    for (size_t i = 0; i < group->count; i++) {
+        if (group->reads[i].fragment) {
+            charge_fragment(engine, group->cells[i], &group->reads[i]);
+        }
+    }
+}
+
+bool lm_read_step(lm_engine *engine)
+{
+    if (lm_queue_length(&engine->reads) == 0) {
+        return false;
+    }
+    read_group group;
+    take_group(engine, &group);
+    lm_engine_unlock(engine);
+    read_cells(engine, &group);
+    lm_engine_lock(engine);
+    for (size_t i = 0; i < group.count; i++) {
+        lm_cell *cell = group.cells[i];
+        engine->unread_ahead -= cell->rank == LM_RANK_AHEAD;
+        cell->fragment = group.reads[i].fragment;
+        if (cell->fragment) {
+            lm_graph_cell_parsed(engine, cell);
+        } else {
+            lm_graph_cell_failed(engine, cell, &group.reads[i].error);
+        }
+    }
+    lm_add_read_counts(&engine->counts.reads, &group.counts);
+    lm_graph_settle(engine);
+    return true;
+}

@@ -1,0 +1,89 @@
+/* Gives a job whose cells are parsed to the GPU or the workers. */
+#include "tiles/engine/state.h"
+
+/* What the job's cells say about its route. */
+typedef struct {
+    bool on_device, in_lane;
+} ties;
+
+static ties survey(lm_job *job)
+{
+    ties found = {0};
+    job->work = (lm_work){0};
+    lm_work_add_picture(&job->work, &job->recipe->job.output, job->recipe->encoding);
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        const lm_cell *cell = job->uses[i].cell;
+        if (!cell) {
+            continue;
+        }
+        found.on_device |= cell->extent.address != NULL;
+        found.in_lane |= cell->state == LM_CELL_IN_LANE;
+        if (cell->state == LM_CELL_PARSED) {
+            lm_work_add_cell(&job->work, cell->fragment);
+        }
+    }
+    return found;
+}
+
+static lm_load current_load(const lm_engine *engine)
+{
+    const lm_gpu *gpu = &engine->gpu;
+    return (lm_load){
+        .now = lm_now(),
+        .threads = engine->worker_count,
+        .lanes = gpu->lane_count,
+        .free_lanes = gpu->lane_count - gpu->busy_lanes,
+        .jobs = engine->jobs[LM_RANK_VIEW] + engine->jobs[LM_RANK_BULK],
+        .feeding = lm_queue_length(&engine->arrivals) + lm_queue_length(&engine->reads),
+        .cpu_tasks = engine->cpu_running + lm_queue_length(&engine->decodes) +
+                     lm_queue_length(&engine->renders),
+        .gpu_jobs = lm_queue_length(&gpu->jobs),
+        .gpu_work = gpu->work,
+    };
+}
+
+static bool goes_to_gpu(lm_engine *engine, const lm_job *job, ties tied)
+{
+    if (!lm_gpu_works(&engine->gpu) || job->on_host) {
+        return false;
+    }
+    if (tied.on_device || engine->settings.backend == LM_BACKEND_CUDA) {
+        return true;
+    }
+    const lm_load load = current_load(engine);
+    if (job->on_cpu || load.now < engine->gpu.rest_until) {
+        return false;
+    }
+    return tied.in_lane || job->rank == LM_RANK_AHEAD ||
+           lm_router_prefers_gpu(&engine->router, &job->work, &load);
+}
+
+static void send_to_cpu(lm_engine *engine, lm_job *job)
+{
+    job->on_cpu = true;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        lm_cell *cell = job->uses[i].cell;
+        if (cell && cell->state == LM_CELL_PARSED) {
+            cell->state = LM_CELL_ON_CPU;
+            lm_cells_pin(&engine->cells, cell);
+            lm_list_append(&engine->decodes.ranks[job->rank], &cell->link);
+        }
+    }
+    job->waiting = job->unready > 0;
+    if (!job->waiting) {
+        lm_list_append(&engine->renders.ranks[job->rank], &job->link);
+    }
+}
+
+bool lm_route(lm_engine *engine, lm_job *job)
+{
+    const ties tied = survey(job);
+    if (goes_to_gpu(engine, job, tied)) {
+        lm_gpu_enqueue(&engine->gpu, job);
+    } else if (tied.on_device) {
+        return false;
+    } else {
+        send_to_cpu(engine, job);
+    }
+    return true;
+}

@@ -1,0 +1,29 @@
+/* The workers' scratch: a pool of buffers charged to the budget, so that its size follows the
+ * memory and not the number of threads. All functions are thread-safe. */
+#ifndef LM_TILES_ENGINE_SCRATCH_H
+#define LM_TILES_ENGINE_SCRATCH_H
+
+#include "base/budget.h"
+
+enum {
+    LM_BUFFER_ALIGNMENT = 64
+};
+
+typedef struct lm_scratch lm_scratch;
+
+lm_scratch *lm_scratch_create(lm_budget *budget);
+void lm_scratch_destroy(lm_scratch *pool);
+
+/* An aligned buffer. While memory is short, it waits for buffers that other threads are using. The
+ * caller holds no lock, and gives the buffer back without waiting for anything. */
+void *lm_scratch_take(lm_scratch *pool, size_t bytes, lm_error *error);
+void lm_scratch_give_back(lm_scratch *pool, void *buffer);
+
+/* Frees an idle buffer, if there is one. */
+bool lm_scratch_trim(lm_scratch *pool);
+
+/* The errors of work that can never have its memory, and of work that cannot have it now. */
+void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes);
+void lm_error_starved(lm_error *error);
+
+#endif

@@ -1,0 +1,102 @@
+/* How the engine's threads lock, sleep and wake each other. */
+#include "tiles/engine/state.h"
+
+#include <sched.h>
+#include <signal.h>
+
+enum {
+    /* Each thread that wakes passes it on, so that no caller pays for waking them all. */
+    WORKERS_WOKEN_AT_ONCE = 2
+};
+
+void lm_engine_lock(lm_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+}
+
+static lm_thread *rouse(lm_crew *crew, size_t wanted)
+{
+    if (crew->waking >= wanted || !crew->asleep.first) {
+        return NULL;
+    }
+    lm_thread *thread = LM_OWNER(lm_list_pop(&crew->asleep), lm_thread, link);
+    thread->asleep = false;
+    crew->waking++;
+    return thread;
+}
+
+static lm_list take_all(lm_list *list)
+{
+    const lm_list all = *list;
+    *list = (lm_list){0};
+    return all;
+}
+
+void lm_engine_unlock(lm_engine *engine)
+{
+    lm_thread *roused[1 + WORKERS_WOKEN_AT_ONCE];
+    const size_t workers = engine->stopped ? SIZE_MAX : lm_workers_wanted(engine);
+    roused[0] = rouse(&engine->gpu.crew, lm_gpu_wants_lane(engine));
+    for (size_t i = 1; i < LM_COUNT(roused); i++) {
+        roused[i] = rouse(&engine->crew, workers);
+    }
+    lm_list cells = take_all(&engine->cells.dead), jobs = take_all(&engine->dead_jobs);
+    pthread_mutex_unlock(&engine->lock);
+    for (size_t i = 0; i < LM_COUNT(roused); i++) {
+        if (roused[i]) {
+            sem_post(&roused[i]->alarm);
+        }
+    }
+    lm_cells_bury(engine->budget, &cells);
+    while (jobs.first) {
+        lm_job_free(lm_job_of(lm_list_pop(&jobs)), engine->budget);
+    }
+}
+
+/* A post that comes after a timeout only makes the next sleep end early, which callers allow. */
+void lm_thread_sleep(lm_thread *thread, lm_crew *crew, double seconds)
+{
+    thread->asleep = true;
+    lm_list_insert(&crew->asleep, NULL, &thread->link);
+    lm_engine_unlock(thread->engine);
+    if (seconds > 0) {
+        const struct timespec until = lm_after(seconds);
+        sem_clockwait(&thread->alarm, CLOCK_MONOTONIC, &until);
+    } else {
+        sem_wait(&thread->alarm);
+    }
+    lm_engine_lock(thread->engine);
+    if (thread->asleep) {
+        lm_list_remove(&crew->asleep, &thread->link);
+    } else {
+        crew->waking--;
+    }
+}
+
+bool lm_thread_start(lm_thread *thread, lm_engine *engine, void *(*run)(void *), lm_error *error)
+{
+    /* Signals are for the program's own threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    thread->engine = engine;
+    sem_init(&thread->alarm, 0, 0);
+    const int status = pthread_create(&thread->thread, NULL, run, thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status == 0 ||
+           lm_fail(error, LM_ERROR_LIMIT, "cannot start another thread; lower --threads");
+}
+
+void lm_thread_join(lm_thread *thread)
+{
+    pthread_join(thread->thread, NULL);
+}
+
+uint32_t lm_count_threads(uint32_t wanted)
+{
+    cpu_set_t cores;
+    if (wanted > 0) {
+        return wanted;
+    }
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+}

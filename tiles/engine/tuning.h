@@ -1,0 +1,48 @@
+/* The numbers that shape the engine's behaviour, in one place. */
+#ifndef LM_TILES_ENGINE_TUNING_H
+#define LM_TILES_ENGINE_TUNING_H
+
+#define LM_MIB ((size_t)1 << 20)
+
+/* Workers: how many items one takes at a time. */
+enum {
+    LM_ADMIT_GROUP = 16,
+    LM_READ_GROUP_MIN = 4,
+    LM_READ_GROUP_MAX = 32,
+    LM_READ_GROUP_BYTES = 2 << 20,
+    LM_DELIVERY_GROUP = 24,
+};
+
+/* The GPU. */
+enum {
+    LM_LANES = 4,
+    LM_BATCH_ITEMS = 2048,    /* the most decodes, and the most pictures */
+    LM_BATCH_BULK_JOBS = 512, /* so that a view does not wait long for a lane */
+    LM_BATCH_AHEAD_JOBS = 32, /* in a batch that somebody waits for */
+    LM_AHEAD_LANES = 2,       /* the most lanes that only read ahead */
+    LM_LANES_EIGHTHS = 5,     /* of the device budget; the rest caches cells */
+};
+
+/* Shares of the host budget, as divisors. */
+enum {
+    LM_SHARE_IN_FLIGHT = 2,
+    LM_SHARE_SCRATCH = 4,
+    LM_SHARE_LANES = 4,
+    LM_SHARE_REGIONS = 3,
+    LM_SHARE_GATHERING = 16,
+    LM_SHARE_ONE_RESPONSE = 16,
+};
+
+/* Reading ahead. */
+enum {
+    LM_AHEAD_SEEDS = 64,
+    LM_AHEAD_GPU_JOBS = 160,  /* in flight */
+    LM_AHEAD_LOAD_VIEWS = 12, /* more misses in flight than this are load, not one viewer */
+};
+
+/* Seconds: work that gets no memory asks again this often, and gives up when nothing else has
+ * finished for this long. */
+#define LM_MEMORY_RETRY 0.002
+#define LM_MEMORY_PATIENCE 3.0
+
+#endif
