@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 
 #if LM_HAVE_AVX2
+#include "decoder/ht/avx2_refine.h"
 #include "decoder/ht/avx2_samples.h"
 
 #include <pthread.h>
@@ -45,8 +46,8 @@ static LM_AVX2 __attribute__((noinline)) bool decode_samples(cleanup *pass, cons
                              y + 1 < block->height ? upper + block->stride : upper);
 }
 
-LM_AVX2 bool lm_ht_cleanup_avx2(const lm_block *block, const uint8_t *bytes, uint32_t length,
-                                uint32_t *origin)
+static LM_AVX2 bool decode_cleanup(const lm_block *block, const uint8_t *bytes, uint32_t length,
+                                   uint32_t *origin)
 {
     const uint32_t suffix = lm_ht_suffix_length(bytes, length);
     if (suffix == 0) {
@@ -71,5 +72,21 @@ LM_AVX2 bool lm_ht_cleanup_avx2(const lm_block *block, const uint8_t *bytes, uin
         intact = decode_quads(&pass, count, y / 2 % 2) && decode_samples(&pass, block, y, origin);
     }
     return intact;
+}
+
+LM_AVX2 bool lm_ht_decode_avx2(const lm_fragment *fragment, const lm_block *block,
+                               uint32_t *scratch)
+{
+    const lm_segment *first = lm_fragment_segments(fragment) + block->first_segment;
+    uint32_t *origin = scratch + block->offset;
+    if (!decode_cleanup(block, lm_fragment_at(fragment, first->offset), first->length, origin)) {
+        return false;
+    }
+    const lm_segment *second = lm_ht_refinement(fragment, block);
+    if (second) {
+        lm_ht_refine_stripes(block, second, lm_fragment_at(fragment, second->offset), origin);
+    }
+    lm_ht_undo_roi(block, origin);
+    return true;
 }
 #endif

@@ -5,12 +5,8 @@
 #ifndef LM_DECODER_HT_AVX2_QUADS_H
 #define LM_DECODER_HT_AVX2_QUADS_H
 
-#include "base/cpu.h"
+#include "decoder/ht/avx2_chunk.h"
 #include "decoder/ht/cleanup.h"
-
-#include <immintrin.h>
-
-#define LM_HT_AVX2 static inline LM_AVX2 __attribute__((always_inline, unused))
 
 /* A record holds a quad's code in its high half. The low half is arranged for the next look-up: the
  * codeword's length in the low byte, then these flags. */
@@ -23,7 +19,6 @@ enum {
 };
 
 enum {
-    LM_HT_CHUNK = 8, /* quads in a vector */
     LM_HT_ROW_QUADS = 512,
     /* A context for quads beyond the block's edge, whose records are all 0. */
     LM_HT_OUTSIDE = LM_HT_TABLE_ENTRIES,
@@ -80,16 +75,6 @@ LM_HT_AVX2 void lm_ht_build_tables(lm_ht_tables *tables)
             (uint16_t)(first | second << 8),
             (uint16_t)end};
     }
-}
-
-LM_HT_AVX2 __m256i lm_ht_load_chunk(const void *at)
-{
-    return _mm256_loadu_si256((const __m256i *)at);
-}
-
-LM_HT_AVX2 void lm_ht_store_chunk(void *at, __m256i chunk)
-{
-    _mm256_storeu_si256((__m256i *)at, chunk);
 }
 
 /* Copies what is left of the VLC stream, without its stuffing. */
@@ -156,9 +141,7 @@ LM_HT_AVX2 __m256i lm_ht_contexts(const uint32_t *above, uint32_t room)
     const __m256i east = (north | _mm256_slli_epi32(lm_ht_load_chunk(above + 1), 2)) & lower_right;
     const __m256i contexts = _mm256_srli_epi32(west, LM_HT_RECORD_RHO_SHIFT + 3 - 7) |
                              _mm256_srli_epi32(east, LM_HT_RECORD_RHO_SHIFT + 3 - 9);
-    const __m256i inside =
-        _mm256_cmpgt_epi32(_mm256_set1_epi32((int)room), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-    return _mm256_blendv_epi8(_mm256_set1_epi32(LM_HT_OUTSIDE), contexts, inside);
+    return _mm256_blendv_epi8(_mm256_set1_epi32(LM_HT_OUTSIDE), contexts, lm_ht_first_lanes(room));
 }
 
 /* What the loop over a row keeps in registers. */

@@ -102,14 +102,6 @@ LM_HT_AVX2 __m256i lm_ht_flags(__m256i records, int shift)
     return _mm256_cmpeq_epi8(lm_ht_spread(records, at / 8, 0) & bits, bits);
 }
 
-LM_HT_AVX2 __m256i lm_ht_running_sum(__m256i lanes)
-{
-    lanes = _mm256_add_epi32(lanes, _mm256_slli_si256(lanes, 4));
-    lanes = _mm256_add_epi32(lanes, _mm256_slli_si256(lanes, 8));
-    const __m256i totals = _mm256_shuffle_epi32(lanes, 0xFF);
-    return _mm256_add_epi32(lanes, _mm256_permute2x128_si256(totals, totals, 0x08));
-}
-
 /* The word of `bytes` that holds each lane's bit: one of the first eight, or sixteen if `far`. */
 LM_HT_AVX2 __m256i lm_ht_words(const uint8_t *bytes, __m256i offsets, bool far)
 {

@@ -7,11 +7,7 @@
 lm_damage lm_ht_decode(const lm_fragment *fragment, const lm_block *block, uint32_t *scratch)
 {
 #if LM_HAVE_AVX2
-    const lm_segment *segment = lm_fragment_segments(fragment) + block->first_segment;
-    const uint8_t *bytes = lm_fragment_at(fragment, segment->offset);
-    uint32_t *origin = scratch + block->offset;
-    if (lm_cpu_has_avx2() && lm_ht_cleanup_avx2(block, bytes, segment->length, origin)) {
-        lm_ht_refine(fragment, block, origin);
+    if (lm_cpu_has_avx2() && lm_ht_decode_avx2(fragment, block, scratch)) {
         return LM_INTACT;
     }
 #endif

@@ -72,24 +72,57 @@ LM_INLINE void lm_ht_place(lm_ht_bits *stream, uint64_t found, uint32_t magnitud
     }
 }
 
+/* Decodes the group at column `x` of the stripe at row `top`, and returns its new samples. */
+LM_INLINE uint64_t lm_ht_sigprop_group(const lm_block *block, lm_ht_bits *stream,
+                                       uint64_t significant, uint32_t x, uint32_t top,
+                                       uint32_t *origin)
+{
+    const uint64_t rows = LM_HT_GROUP_COLUMNS * ((2U << LM_MIN(4, block->height - top)) - 2);
+    const uint64_t inside = rows & ((256ULL << 8 * LM_MIN(4, block->width - x)) - 1);
+    lm_ht_fill_forward(stream, 0);
+    const uint64_t found = lm_ht_propagate(stream, significant, inside & ~significant);
+    lm_ht_place(stream, found, 3U << (block->planes - 2), origin + (size_t)top * block->stride + x,
+                block->stride);
+    return found;
+}
+
+/* The first row that SigProp does not look at from the stripe at row `top`. */
+LM_INLINE uint32_t lm_ht_sigprop_end(const lm_block *block, uint32_t top)
+{
+    return LM_MIN(top + (block->style & LM_STYLE_CAUSAL ? 4 : 5), block->height);
+}
+
 LM_INLINE void lm_ht_sigprop(const lm_block *block, lm_ht_bits stream, uint32_t *origin)
 {
-    const uint32_t magnitude = 3U << (block->planes - 2);
     const uint32_t width = block->width;
     const size_t stride = block->stride;
     for (uint32_t top = 0; top < block->height; top += 4) {
-        const uint32_t end = LM_MIN(top + (block->style & LM_STYLE_CAUSAL ? 4 : 5), block->height);
-        const uint64_t stripe = LM_HT_GROUP_COLUMNS * ((2U << LM_MIN(4, end - top)) - 2);
+        const uint32_t end = lm_ht_sigprop_end(block, top);
         uint64_t significant = lm_ht_column_map(origin, stride, top, end) << 8;
         for (uint32_t x = 0; x < width; x += 4) {
             for (uint32_t i = 1; i <= 4 && x + i < width; i++) {
                 significant |= lm_ht_column_map(origin + x + i, stride, top, end) << 8 * (i + 1);
             }
-            const uint64_t inside = stripe & ((256ULL << 8 * LM_MIN(4, width - x)) - 1);
-            lm_ht_fill_forward(&stream, 0);
-            const uint64_t found = lm_ht_propagate(&stream, significant, inside & ~significant);
-            lm_ht_place(&stream, found, magnitude, origin + top * stride + x, stride);
-            significant = (significant | found) >> 32;
+            significant |= lm_ht_sigprop_group(block, &stream, significant, x, top, origin);
+            significant >>= 32;
+        }
+    }
+}
+
+/* The block's refinement segment, or NULL. An empty one means no passes (T.814 B.3), and there is
+ * no bit-plane below plane 0. */
+LM_INLINE const lm_segment *lm_ht_refinement(const lm_fragment *fragment, const lm_block *block)
+{
+    const lm_segment *segment = lm_fragment_segments(fragment) + block->first_segment + 1;
+    return block->segment_count > 1 && segment->length > 0 && block->planes > 1 ? segment : NULL;
+}
+
+LM_INLINE void lm_ht_undo_roi(const lm_block *block, uint32_t *origin)
+{
+    for (size_t y = 0; block->roi_shift && y < block->height; y++) {
+        uint32_t *row = origin + y * block->stride;
+        for (uint32_t x = 0; x < block->width; x++) {
+            row[x] = lm_undo_roi(row[x], block->roi_shift);
         }
     }
 }
@@ -97,21 +130,15 @@ LM_INLINE void lm_ht_sigprop(const lm_block *block, lm_ht_bits stream, uint32_t 
 /* Completes a block whose cleanup pass has written its coefficients at `origin`. */
 LM_INLINE void lm_ht_refine(const lm_fragment *fragment, const lm_block *block, uint32_t *origin)
 {
-    const lm_segment *segment = lm_fragment_segments(fragment) + block->first_segment + 1;
-    /* An empty segment means no passes (T.814 B.3), and there is no bit-plane below plane 0. */
-    if (block->segment_count > 1 && segment->length > 0 && block->planes > 1) {
+    const lm_segment *segment = lm_ht_refinement(fragment, block);
+    if (segment) {
         const uint8_t *bytes = lm_fragment_at(fragment, segment->offset);
         if (segment->passes > 1) {
             lm_ht_magref(block, lm_ht_backward(bytes, segment->length, 0xFF), origin);
         }
         lm_ht_sigprop(block, lm_ht_forward(bytes, segment->length), origin);
     }
-    for (size_t y = 0; block->roi_shift && y < block->height; y++) {
-        uint32_t *row = origin + y * block->stride;
-        for (uint32_t x = 0; x < block->width; x++) {
-            row[x] = lm_undo_roi(row[x], block->roi_shift);
-        }
-    }
+    lm_ht_undo_roi(block, origin);
 }
 
 #endif

@@ -11,8 +11,14 @@ enum {
 /* Adding this to a float below 2^22 rounds it to an integer, which then stands in the low bits. */
 #define LM_PACK_ROUNDER 12582912.0F
 
-typedef uint8_t lm_bytes __attribute__((vector_size(LM_LANES)));
-typedef uint16_t lm_shorts __attribute__((vector_size(2 * LM_LANES)));
+/* Each form has its own loop. The last two are whole vectors of 8-bit RGB from wavelet steps, and
+ * know that much in advance. */
+typedef enum {
+    LM_PACK_ONE,
+    LM_PACK_THREE,
+    LM_PACK_MCT_TILE,
+    LM_PACK_YCC_TILE,
+} lm_pack_form;
 
 /* lm_finish_sample's constants for a channel. The limits are values of its path. */
 typedef struct {
@@ -24,6 +30,7 @@ typedef struct {
     int32_t offsets[3];
     uint32_t sample_bytes, pixel_bytes;
     bool packed; /* the results are the whole pixel, in their order */
+    bool unsigned_bytes;
 } lm_pack_target;
 
 typedef struct {
@@ -52,7 +59,9 @@ LM_VECTOR_INLINE lm_pack_target lm_pack_target_of(const lm_layout *layout, const
     lm_pack_target target = {.sample_bytes = lm_sample_bytes(layout->type),
                              .pixel_bytes = lm_layout_pixel_bytes(layout)};
     target.packed = target.pixel_bytes == pack->channel_count * target.sample_bytes;
+    target.unsigned_bytes = target.sample_bytes == 1;
     for (int32_t c = 0; c < pack->channel_count; c++) {
+        target.unsigned_bytes &= !pack->channels[c].is_signed;
         target.offsets[c] = pack->bands[c] < 0 ? -1 : pack->bands[c] * (int32_t)target.sample_bytes;
         target.packed &= pack->bands[c] == c;
     }
@@ -154,15 +163,12 @@ LM_VECTOR_INLINE void lm_pack_write(const lm_pack_target *target, uint8_t *pixel
                                     const lm_words samples[3], uint32_t channels, size_t count)
 {
     const bool whole = target->packed && count >= LM_LANES;
-    if (whole && channels == 3 && target->sample_bytes == 1) {
-        const lm_words low = (samples[0] & 0xFF) | (samples[1] & 0xFF) << 8;
-        lm_vector_store_triples(pixels, low | samples[2] << 16);
+    if (whole && channels == 3 && target->unsigned_bytes) {
+        lm_vector_store_triples(pixels, samples[0] | samples[1] << 8 | samples[2] << 16);
     } else if (whole && channels == 1 && target->sample_bytes == 1) {
-        const lm_bytes bytes = __builtin_convertvector(samples[0], lm_bytes);
-        memcpy(pixels, &bytes, sizeof bytes);
+        lm_vector_store_bytes(pixels, samples[0]);
     } else if (whole && channels == 1) {
-        const lm_shorts shorts = __builtin_convertvector(samples[0], lm_shorts);
-        memcpy(pixels, &shorts, sizeof shorts);
+        lm_vector_store_shorts(pixels, samples[0]);
     } else {
 #pragma GCC unroll 3
         for (uint32_t c = 0; c < channels; c++) {
@@ -172,17 +178,21 @@ LM_VECTOR_INLINE void lm_pack_write(const lm_pack_target *target, uint8_t *pixel
 }
 
 LM_VECTOR_INLINE void lm_pack_row(const lm_pack_work *work, uint32_t y, size_t width,
-                                  uint8_t *pixels, uint32_t channels, bool reversible)
+                                  uint8_t *pixels, lm_pack_form form, bool reversible)
 {
-    const lm_pack_target target = work->target;
-    const bool mct = channels == 3 && work->pack->mct != LM_MCT_NONE;
-    const bool ycc = channels == 3 && work->pack->ycc;
+    const bool tile = form >= LM_PACK_MCT_TILE;
+    const uint32_t channels = form == LM_PACK_ONE ? 1 : 3;
+    const lm_pack_target target =
+        tile ? (lm_pack_target){{0, 1, 2}, 1, 3, true, true} : work->target;
+    const bool mct = form == LM_PACK_THREE ? work->pack->mct : form == LM_PACK_MCT_TILE;
+    const bool ycc = form == LM_PACK_THREE ? work->pack->ycc : form == LM_PACK_YCC_TILE;
     lm_source_row rows[3];
 #pragma GCC unroll 3
     for (uint32_t c = 0; c < channels; c++) {
         const lm_channel *channel = &work->pack->channels[c];
         const int32_t v = (int32_t)((y + channel->y_phase) / channel->dy) + channel->y_origin;
         rows[c] = lm_source_at(&work->sources[c], v);
+        rows[c].coded &= !tile;
     }
     for (size_t x = 0; x < width; x += LM_LANES) {
         lm_words values[3];
@@ -202,20 +212,35 @@ LM_VECTOR_INLINE void lm_pack_row(const lm_pack_work *work, uint32_t y, size_t w
         } else if (channels == 1 && work->palette) {
             values[0] = lm_pack_look_up(work, values[0]);
         }
-        lm_pack_write(&target, pixels + x * target.pixel_bytes, values, channels, width - x);
+        lm_pack_write(&target, pixels + x * target.pixel_bytes, values, channels,
+                      tile ? LM_LANES : width - x);
     }
 }
 
 LM_VECTOR_INLINE void lm_pack_rows(const lm_pack_work *work, size_t width, uint8_t *pixels,
-                                   size_t pitch, uint32_t channels)
+                                   size_t pitch, lm_pack_form form)
 {
     for (uint32_t y = 0; y < work->pack->height; y++) {
         if (work->pack->channels[0].reversible) {
-            lm_pack_row(work, y, width, pixels + y * pitch, channels, true);
+            lm_pack_row(work, y, width, pixels + y * pitch, form, true);
         } else {
-            lm_pack_row(work, y, width, pixels + y * pitch, channels, false);
+            lm_pack_row(work, y, width, pixels + y * pitch, form, false);
         }
     }
+}
+
+LM_VECTOR_INLINE lm_pack_form lm_pack_form_of(const lm_pack_work *work, uint32_t width)
+{
+    const lm_pack *pack = work->pack;
+    if (pack->channel_count == 1) {
+        return LM_PACK_ONE;
+    }
+    bool tile = work->target.packed && work->target.unsigned_bytes && width % LM_LANES == 0 &&
+                !pack->mct != !pack->ycc;
+    for (size_t c = 0; c < 3; c++) {
+        tile &= pack->channels[c].plane.kind != LM_PLANE_CODED;
+    }
+    return !tile ? LM_PACK_THREE : pack->ycc ? LM_PACK_YCC_TILE : LM_PACK_MCT_TILE;
 }
 
 /* For channels that are all on one path, with that path's transform, and YCbCr of 8 bits only. */
@@ -236,10 +261,19 @@ LM_VECTOR_INLINE void lm_pack_all(const lm_fragment *fragment, const lm_pack *pa
             lm_source_open(&work.sources[c], &pack->channels[c].plane, scratch);
             lm_pack_map(&work.sources[c], &pack->channels[c], left, width);
         }
-        if (pack->channel_count == 3) {
-            lm_pack_rows(&work, width, pixels, pitch, 3);
-        } else {
-            lm_pack_rows(&work, width, pixels, pitch, 1);
+        switch (lm_pack_form_of(&work, width)) {
+        case LM_PACK_ONE:
+            lm_pack_rows(&work, width, pixels, pitch, LM_PACK_ONE);
+            break;
+        case LM_PACK_THREE:
+            lm_pack_rows(&work, width, pixels, pitch, LM_PACK_THREE);
+            break;
+        case LM_PACK_MCT_TILE:
+            lm_pack_rows(&work, width, pixels, pitch, LM_PACK_MCT_TILE);
+            break;
+        case LM_PACK_YCC_TILE:
+            lm_pack_rows(&work, width, pixels, pitch, LM_PACK_YCC_TILE);
+            break;
         }
     }
 }

@@ -69,6 +69,22 @@ LM_VECTOR_INLINE lm_floats lm_vector_clamp_floats(lm_floats value, lm_floats low
     return (lm_floats)_mm256_min_ps(_mm256_max_ps((__m256)value, (__m256)low), (__m256)high);
 }
 
+/* Stores the low byte of each lane. */
+LM_VECTOR_INLINE void lm_vector_store_bytes(uint8_t *bytes, lm_words samples)
+{
+    const __m256i halves = _mm256_shuffle_epi8((__m256i)samples, _mm256_set1_epi32(0x0C080400));
+    _mm_storel_epi64((__m128i *)bytes, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves),
+                                                          _mm256_extracti128_si256(halves, 1)));
+}
+
+/* Stores the low half of each lane. */
+LM_VECTOR_INLINE void lm_vector_store_shorts(uint8_t *bytes, lm_words samples)
+{
+    const __m256i low = (__m256i)(samples & 0xFFFF);
+    _mm_storeu_si128((__m128i *)bytes, _mm_packus_epi32(_mm256_castsi256_si128(low),
+                                                        _mm256_extracti128_si256(low, 1)));
+}
+
 /* Stores the low three bytes of each lane, end to end. */
 LM_VECTOR_INLINE void lm_vector_store_triples(uint8_t *bytes, lm_words pixels)
 {
@@ -76,7 +92,8 @@ LM_VECTOR_INLINE void lm_vector_store_triples(uint8_t *bytes, lm_words pixels)
     const __m256i halves = _mm256_shuffle_epi8((__m256i)pixels, _mm256_set_m128i(order, order));
     const __m128i high = _mm256_extracti128_si256(halves, 1);
     _mm_storeu_si128((__m128i *)bytes, _mm256_castsi256_si128(halves));
-    _mm_storeu_si32(bytes + 12, high);
+    const int straddling = _mm_cvtsi128_si32(high);
+    memcpy(bytes + 12, &straddling, sizeof straddling);
     _mm_storel_epi64((__m128i *)(bytes + 16), _mm_srli_si128(high, 4));
 }
 
@@ -121,6 +138,22 @@ LM_VECTOR_INLINE lm_floats lm_vector_clamp_floats(lm_floats value, lm_floats low
 {
     const lm_ints above = lm_vector_select(value > low, (lm_ints)value, (lm_ints)low);
     return (lm_floats)lm_vector_select((lm_floats)above < high, above, (lm_ints)high);
+}
+
+LM_VECTOR_INLINE void lm_vector_store_bytes(uint8_t *bytes, lm_words samples)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < LM_LANES; i++) {
+        bytes[i] = (uint8_t)samples[i];
+    }
+}
+
+LM_VECTOR_INLINE void lm_vector_store_shorts(uint8_t *bytes, lm_words samples)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < LM_LANES; i++) {
+        ((uint16_t *)bytes)[i] = (uint16_t)samples[i];
+    }
 }
 
 LM_VECTOR_INLINE void lm_vector_store_triples(uint8_t *bytes, lm_words pixels)
