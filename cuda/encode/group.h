@@ -1,0 +1,58 @@
+/* What the encoding kernels share. */
+#ifndef LM_CUDA_ENCODE_GROUP_H
+#define LM_CUDA_ENCODE_GROUP_H
+
+#include "cuda/encode/arguments.h"
+#include "cuda/kernel.h"
+
+typedef struct {
+    uint32_t below, total;
+} lm_group_sums;
+
+/* Sums `word` over the threads below this one, and over all `threads`, each of which must call it.
+ * It is also a barrier. */
+LM_INLINE lm_group_sums lm_group_scan(uint32_t word, uint32_t threads)
+{
+    LM_SHARED uint32_t warp_totals[LM_WARP];
+    const uint32_t through = lm_warp_scan(word);
+    if (lm_lane() == LM_WARP - 1) {
+        warp_totals[lm_thread() / LM_WARP] = through;
+    }
+    lm_sync_group();
+    lm_group_sums sums = {through - word, 0};
+    LM_UNROLL
+    for (uint32_t warp = 0; warp < threads / LM_WARP; warp++) {
+        sums.below += warp < lm_thread() / LM_WARP ? warp_totals[warp] : 0;
+        sums.total += warp_totals[warp];
+    }
+    lm_sync_group();
+    return sums;
+}
+
+typedef struct {
+    uint32_t picture, index;
+} lm_chunk;
+
+/* The chunk of this group. */
+LM_INLINE lm_chunk lm_find_chunk(const lm_encode_arguments *arguments, const uint32_t *firsts)
+{
+    const uint32_t picture = lm_find_owner(firsts, arguments->count, lm_group());
+    const lm_chunk chunk = {picture, lm_group() - firsts[picture]};
+    return chunk;
+}
+
+LM_INLINE uint8_t *lm_find_file(const lm_encode_arguments *arguments, uint32_t picture)
+{
+    return arguments->output + arguments->results[picture].offset;
+}
+
+/* Most significant byte first. Returns the end. */
+LM_INLINE uint8_t *lm_put_integer(uint8_t *bytes, uint32_t value, uint32_t size)
+{
+    for (uint32_t i = 0; i < size; i++) {
+        bytes[i] = (uint8_t)(value >> 8 * (size - 1 - i));
+    }
+    return bytes + size;
+}
+
+#endif
