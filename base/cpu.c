@@ -1,5 +1,6 @@
 #include "base/cpu.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 static atomic_bool vectors_allowed = true;
@@ -17,4 +18,10 @@ bool lm_cpu_has_avx2(void)
 void lm_cpu_allow_vectors(bool allowed)
 {
     atomic_store(&vectors_allowed, allowed);
+}
+
+uint32_t lm_cpu_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
 }

@@ -3,6 +3,7 @@
 #define LM_BASE_CPU_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #ifdef __x86_64__
 #define LM_HAVE_AVX2 1
@@ -17,5 +18,8 @@ bool lm_cpu_has_avx2(void);
 
 /* Lets tests and benchmarks force the portable code. */
 void lm_cpu_allow_vectors(bool allowed);
+
+/* The cores that this process may run on. */
+uint32_t lm_cpu_count(void);
 
 #endif

@@ -1,7 +1,7 @@
 /* How the engine's threads lock, sleep and wake each other. */
+#include "base/cpu.h"
 #include "tiles/engine/state.h"
 
-#include <sched.h>
 #include <signal.h>
 
 enum {
@@ -94,9 +94,5 @@ void lm_thread_join(lm_thread *thread)
 
 uint32_t lm_count_threads(uint32_t wanted)
 {
-    cpu_set_t cores;
-    if (wanted > 0) {
-        return wanted;
-    }
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+    return wanted > 0 ? wanted : lm_cpu_count();
 }
