@@ -71,62 +71,41 @@ typedef struct {
     double render_seconds, encode_seconds;
 } drawing;
 
-/* Where the parts of a picture's scratch start. The table of cells comes first. */
-typedef struct {
-    size_t render, pixels, encode, end;
-} scratch_map;
-
-static scratch_map map_scratch(const lm_recipe *recipe)
+/* Returns the picture: in the scratch, or its only cell where rendering would just copy that. */
+static const uint8_t *render(const lm_job *job, uint8_t *scratch, const lm_scratch_map *map)
 {
-    const lm_layout *output = &recipe->job.output;
-    scratch_map map = {lm_align(recipe->count * sizeof(lm_render_cell), LM_BUFFER_ALIGNMENT), 0, 0,
-                       0};
-    map.pixels = lm_align(map.render + lm_render_scratch_bytes(&recipe->job), LM_BUFFER_ALIGNMENT);
-    map.encode = map.end = map.pixels;
-    if (recipe->encoding.format != LM_FORMAT_RAW) {
-        map.encode = lm_align(map.pixels + lm_layout_bytes(output), LM_BUFFER_ALIGNMENT);
-        map.end = map.encode + lm_encode_scratch_bytes(output, recipe->encoding);
+    const lm_cell *first = job->recipe->count > 0 ? job->uses[0].cell : NULL;
+    if (first && lm_render_is_identity(&job->recipe->job, &first->layout)) {
+        return first->pixels;
     }
-    return map;
-}
-
-static void render(const lm_job *job, uint8_t *scratch, const scratch_map *map, uint8_t *pixels)
-{
     lm_render_cell *cells = (lm_render_cell *)scratch;
     for (size_t i = 0; i < job->recipe->count; i++) {
         const lm_cell *cell = job->uses[i].cell;
         cells[i] = (lm_render_cell){cell ? cell->pixels : NULL, job->recipe->ingredients[i].layout};
     }
-    lm_render(&job->recipe->job, cells, scratch + map->render, pixels);
+    lm_render(&job->recipe->job, cells, scratch + map->render, scratch + map->pixels);
+    return scratch + map->pixels;
 }
 
-static void draw_in(lm_job *job, uint8_t *scratch, const scratch_map *map, drawing *result)
+static void draw_in(lm_job *job, uint8_t *scratch, const lm_scratch_map *map, drawing *result)
 {
-    const lm_layout *output = &job->recipe->job.output;
-    const bool raw = job->recipe->encoding.format == LM_FORMAT_RAW;
-    uint8_t *pixels = raw ? lm_pixels_allocate(output) : scratch + map->pixels;
-    if (!pixels) {
-        (void)lm_fail_memory(&job->error);
-        return;
-    }
+    const lm_recipe *recipe = job->recipe;
     const double start = lm_now();
-    render(job, scratch, map, pixels);
+    const uint8_t *bytes = render(job, scratch, map);
     const double rendered = lm_now();
-    result->render_seconds = rendered - start;
-    if (raw) {
-        result->bytes = pixels;
-        result->size = lm_layout_bytes(output);
-        return;
+    result->size = lm_layout_bytes(&recipe->job.output);
+    if (recipe->encoding.format != LM_FORMAT_RAW) {
+        bytes = lm_encode(bytes, &recipe->job.output, recipe->encoding, scratch + map->encode,
+                          &result->size, &job->error);
     }
-    const uint8_t *file = lm_encode(pixels, output, job->recipe->encoding, scratch + map->encode,
-                                    &result->size, &job->error);
-    result->bytes = file ? lm_job_copy(job, file, result->size) : NULL;
+    result->bytes = bytes ? lm_job_copy(job, bytes, result->size) : NULL;
+    result->render_seconds = rendered - start;
     result->encode_seconds = lm_now() - rendered;
 }
 
 static void draw(lm_engine *engine, lm_job *job, drawing *result)
 {
-    const scratch_map map = map_scratch(job->recipe);
+    const lm_scratch_map map = lm_map_scratch(job->recipe);
     uint8_t *scratch = lm_scratch_take(engine->scratch, map.end, &job->error);
     if (scratch) {
         draw_in(job, scratch, &map, result);

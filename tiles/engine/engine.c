@@ -1,4 +1,5 @@
 /* The engine's life, and the way in for requests. */
+#include "base/cpu.h"
 #include "base/log.h"
 #include "tiles/engine/state.h"
 
@@ -69,7 +70,7 @@ lm_engine *lm_engine_create(const lm_engine_settings *settings, lm_budget *budge
     }
     engine->settings = *settings;
     engine->budget = budget;
-    engine->worker_count = lm_count_threads(settings->threads);
+    engine->worker_count = settings->threads ? settings->threads : lm_cpu_count();
     engine->router = lm_router_make(lm_now());
     lm_lock_init(&engine->lock);
     pthread_cond_init(&engine->changed, NULL);

@@ -71,12 +71,17 @@ static size_t result_charge(const lm_job *job)
     return job->target ? lm_cell_ready_charge(output) : lm_answer_charge(bytes + bytes / 16 + 2048);
 }
 
-static size_t picture_scratch(const lm_recipe *recipe)
+lm_scratch_map lm_map_scratch(const lm_recipe *recipe)
 {
     const lm_layout *output = &recipe->job.output;
-    const bool raw = recipe->encoding.format == LM_FORMAT_RAW;
-    return lm_render_scratch_bytes(&recipe->job) +
-           (raw ? 0 : lm_layout_bytes(output) + lm_encode_scratch_bytes(output, recipe->encoding));
+    lm_scratch_map map = {lm_align(recipe->count * sizeof(lm_render_cell), LM_BUFFER_ALIGNMENT), 0,
+                          0, 0};
+    map.pixels = lm_align(map.render + lm_render_scratch_bytes(&recipe->job), LM_BUFFER_ALIGNMENT);
+    map.encode = map.end = lm_align(map.pixels + lm_layout_bytes(output), LM_BUFFER_ALIGNMENT);
+    if (recipe->encoding.format != LM_FORMAT_RAW) {
+        map.end += lm_encode_scratch_bytes(output, recipe->encoding);
+    }
+    return map;
 }
 
 /* Only a fragment knows its scratch: about a word a sample for coefficients, and 4/3 for levels. */
@@ -88,7 +93,7 @@ static size_t decode_scratch(const lm_layout *layout)
 /* It assumes that no cell is cached, so that a job that was admitted never needs more. */
 static bool measure(lm_job *job, const lm_budget *budget)
 {
-    size_t scratch = picture_scratch(job->recipe);
+    size_t scratch = lm_map_scratch(job->recipe).end;
     job->need = result_charge(job);
     job->derived_bytes = 0;
     for (size_t i = 0; i < job->recipe->count; i++) {

@@ -64,6 +64,13 @@ void lm_job_conclude(lm_job *job, lm_budget *budget, uint8_t *bytes, size_t size
 /* A malloc'd copy of a picture. Failure is left in the job's `error`. */
 uint8_t *lm_job_copy(lm_job *job, const uint8_t *bytes, size_t size);
 
+/* Where the parts of a picture's scratch on the CPU start. The table of cells comes first. */
+typedef struct {
+    size_t render, pixels, encode, end;
+} lm_scratch_map;
+
+lm_scratch_map lm_map_scratch(const lm_recipe *recipe);
+
 static inline bool lm_job_failed(const lm_job *job)
 {
     return job->error.code != LM_OK;

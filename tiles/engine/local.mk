@@ -2,7 +2,7 @@ libcore_la_SOURCES += \
   tiles/engine/admission.c \
   tiles/engine/ahead.c \
   tiles/engine/batch.c tiles/engine/batch.h \
-  tiles/engine/bench.h \
+  tiles/engine/bench.c tiles/engine/bench.h \
   tiles/engine/cells.c tiles/engine/cells.h \
   tiles/engine/counts.h \
   tiles/engine/cpu.c \

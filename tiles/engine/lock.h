@@ -3,6 +3,7 @@
 #define LM_TILES_ENGINE_LOCK_H
 
 #include "base/clock.h"
+#include "base/error.h"
 
 #include <pthread.h>
 
@@ -14,6 +15,11 @@ static inline void lm_lock_init(pthread_mutex_t *lock)
     pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
     pthread_mutex_init(lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
+}
+
+static inline void lm_error_too_many_threads(lm_error *error)
+{
+    lm_error_set(error, LM_ERROR_LIMIT, "cannot start another thread; lower --threads");
 }
 
 /* The moment on CLOCK_MONOTONIC that lies `seconds` ahead. */

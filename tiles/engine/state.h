@@ -123,10 +123,9 @@ void lm_engine_lock(lm_engine *engine);
 void lm_engine_unlock(lm_engine *engine);
 /* Unlocks until the thread is woken, or for at most `seconds` if that is positive. */
 void lm_thread_sleep(lm_thread *thread, lm_crew *crew, double seconds);
-/* These three are called without the lock. */
+/* These two are called without the lock. */
 bool lm_thread_start(lm_thread *thread, lm_engine *engine, void *(*run)(void *), lm_error *error);
 void lm_thread_join(lm_thread *thread);
-uint32_t lm_count_threads(uint32_t wanted);
 
 /* workers.c */
 void *lm_worker_run(void *thread);

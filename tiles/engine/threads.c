@@ -1,5 +1,4 @@
 /* How the engine's threads lock, sleep and wake each other. */
-#include "base/cpu.h"
 #include "tiles/engine/state.h"
 
 #include <signal.h>
@@ -83,16 +82,13 @@ bool lm_thread_start(lm_thread *thread, lm_engine *engine, void *(*run)(void *),
     sem_init(&thread->alarm, 0, 0);
     const int status = pthread_create(&thread->thread, NULL, run, thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status == 0 ||
-           lm_fail(error, LM_ERROR_LIMIT, "cannot start another thread; lower --threads");
+    if (status != 0) {
+        lm_error_too_many_threads(error);
+    }
+    return status == 0;
 }
 
 void lm_thread_join(lm_thread *thread)
 {
     pthread_join(thread->thread, NULL);
-}
-
-uint32_t lm_count_threads(uint32_t wanted)
-{
-    return wanted > 0 ? wanted : lm_cpu_count();
 }
