@@ -303,17 +303,19 @@ static lm_image_file *check_entry(lm_catalog *catalog, entry *checked)
     return known == current ? NULL : known;
 }
 
-/* With the lock held: checks the file, or shares the outcome of the check that is under way. */
+/* With the lock held. Visitors share a check, but not one that began before they came: that may
+ * have seen the version which they know to be gone. */
 static const lm_image *visit_entry(lm_catalog *catalog, entry *visited, lm_image_file **replaced,
                                    lm_error *error)
 {
-    const uint64_t checks = visited->checks;
+    const uint64_t needed = visited->checks + (visited->checking ? 2 : 1);
     visited->visitors++;
-    if (!visited->checking) {
-        *replaced = check_entry(catalog, visited);
-    }
-    while (visited->checks == checks) {
-        pthread_cond_wait(&catalog->checked, &catalog->lock);
+    while (visited->checks < needed) {
+        if (visited->checking) {
+            pthread_cond_wait(&catalog->checked, &catalog->lock);
+        } else {
+            *replaced = check_entry(catalog, visited);
+        }
     }
     visited->visitors--;
     if (visited->file) {

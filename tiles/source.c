@@ -84,7 +84,7 @@ static int detach_idle(lm_source *source)
     return file;
 }
 
-/* The wait is short and cannot deadlock: a slot is busy for one read, and no thread holds two. */
+/* The wait is short and cannot deadlock: a slot is busy for one read or open, and no thread holds two. */
 static void take_slot(lm_source_pool *pool)
 {
     int evicted = -1;
@@ -212,6 +212,13 @@ static void await_next_tick(const lm_identity *identity)
     }
 }
 
+/* A long write stamps the file only at its start, and on ext4 and tmpfs reads overtake it: old
+ * bytes would pass for the new version. Seeking to data needs the lock that the write holds. */
+static void await_running_write(int file)
+{
+    (void)lseek(file, 0, SEEK_DATA);
+}
+
 lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
 {
     const size_t id_size = strlen(id) + 1;
@@ -230,8 +237,9 @@ lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
     }
     *source = (lm_source){.pool = pool, .identity = identify(&status), .file = file, .readers = 1};
     memcpy(source->id, id, id_size);
-    leave_readers(source, lm_now());
     await_next_tick(&source->identity);
+    await_running_write(file);
+    leave_readers(source, lm_now());
     return source;
 }
 

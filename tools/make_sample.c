@@ -16,7 +16,7 @@ static const char usage[] =
     "Usage: make-sample OUT.svs [options]\n"
     "Writes a generated JPEG 2000 slide that looks like stained tissue.\n"
     "\n"
-    "  --size WxH                 pixels at level 0 (6144x4096)\n"
+    "  --size WxH                 pixels at level 0 (4608x3072)\n"
     "  --tile N                   tile size, a multiple of 16 (256)\n"
     "  --compression 33003|33005  4:2:2 YCbCr, or RGB (33005)\n"
     "  --lossless                 the reversible wavelet, with nothing cut off\n"
@@ -157,8 +157,8 @@ static const char *parse_arguments(int argc, char **argv, request *wanted)
 
 int main(int argc, char **argv)
 {
-    request wanted = {.slide = {.width = 6144,
-                                .height = 4096,
+    request wanted = {.slide = {.width = 4608,
+                                .height = 3072,
                                 .ratio = 14,
                                 .factors = {4, 16},
                                 .thumbnail = true,

@@ -19,7 +19,7 @@ enum {
     LABEL_SIZE = 96,
 };
 
-#define LIBRARY_LINE "Aperio Image Library v12.0.0\r\n"
+#define LIBRARY_LINE "Aperio Image Library v12.0.0\n"
 
 typedef struct picture {
     const slide_options *options;

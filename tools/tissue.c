@@ -50,31 +50,49 @@ static stain mix_stains(stain from, stain to, float share)
                    mix(from.blood, to.blood, share)};
 }
 
-/* Rises smoothly from 0 at `zero` to 1 at `one`, which may be the smaller. */
-static float ramp(float zero, float one, float value)
+static float ease(float share)
 {
-    const float share = LM_MIN(LM_MAX((value - zero) / (one - zero), 0.0F), 1.0F);
     return share * share * (3 - 2 * share);
 }
 
-/* Smooth noise from -1 to 1, with features of about `size`. */
-static float noise(point at, float size, uint32_t seed)
+static inline float blend(const uint32_t corners[4], uint32_t byte, float across, float down)
 {
-    /* Turned a little, or the lattice shows. */
-    const point scaled = {(0.8F * at.x + 0.6F * at.y) / size, (0.8F * at.y - 0.6F * at.x) / size};
-    const int32_t x = round_down(scaled.x);
-    const int32_t y = round_down(scaled.y);
-    const float across = ramp(0, 1, scaled.x - (float)x);
-    const float top = mix(chance(roll(x, y, seed), 0), chance(roll(x + 1, y, seed), 0), across);
-    const float bottom =
-        mix(chance(roll(x, y + 1, seed), 0), chance(roll(x + 1, y + 1, seed), 0), across);
-    return 2 * mix(top, bottom, ramp(0, 1, scaled.y - (float)y)) - 1;
+    const float top = mix(chance(corners[0], byte), chance(corners[1], byte), across);
+    const float bottom = mix(chance(corners[2], byte), chance(corners[3], byte), across);
+    return 2 * mix(top, bottom, down) - 1;
 }
 
-static point warp(point at, float size, float strength, uint32_t seed)
+/* Rises smoothly from 0 at `zero` to 1 at `one`, which may be the smaller. */
+static float ramp(float zero, float one, float value)
 {
-    return (point){at.x + strength * noise(at, size, seed),
-                   at.y + strength * noise(at, size, seed + 1)};
+    return ease(LM_MIN(LM_MAX((value - zero) / (one - zero), 0.0F), 1.0F));
+}
+
+/* Two independent smooth noises from -1 to 1, with features of about `size`. */
+static inline point noise_pair(point at, float size, uint32_t seed)
+{
+    /* Turned a little, or the lattice shows. */
+    const float cosine = 0.8F / size;
+    const float sine = 0.6F / size;
+    const point scaled = {cosine * at.x + sine * at.y, cosine * at.y - sine * at.x};
+    const int32_t x = round_down(scaled.x);
+    const int32_t y = round_down(scaled.y);
+    const float across = ease(scaled.x - (float)x);
+    const float down = ease(scaled.y - (float)y);
+    const uint32_t corners[4] = {roll(x, y, seed), roll(x + 1, y, seed), roll(x, y + 1, seed),
+                                 roll(x + 1, y + 1, seed)};
+    return (point){blend(corners, 0, across, down), blend(corners, 1, across, down)};
+}
+
+static inline float noise(point at, float size, uint32_t seed)
+{
+    return noise_pair(at, size, seed).x;
+}
+
+static inline point warp(point at, float size, float strength, uint32_t seed)
+{
+    const point shift = noise_pair(at, size, seed);
+    return (point){at.x + strength * shift.x, at.y + strength * shift.y};
 }
 
 /* The points lie on a brick pattern, each moved by up to `jitter` of the spacing. */
@@ -194,6 +212,13 @@ static stain add_vessels(stain ground, point at, uint32_t seed)
                       ramp(1.6F * radius + 2, 1.6F * radius - 2, vessel.distance));
 }
 
+static stain muscle(point at, uint32_t seed)
+{
+    const stain strands = fibres(at, 0.55F, seed);
+    const stain dense = {strands.haematoxylin + 0.06F, strands.eosin + 0.42F, 0};
+    return add_nuclei(dense, at, 27, 0.5F, 1.2F, seed + 6);
+}
+
 static stain submucosa(point at, float fat, uint32_t seed)
 {
     stain tissue = add_nuclei(fibres(at, 0.62F, seed), at, 34, 0.3F, 1, seed + 6);
@@ -221,20 +246,17 @@ static stain section(point at, float depth, const tissue_settings *slide)
     const uint32_t seed = slide->seed * 101;
     const point place = {at.x / (float)slide->height, at.y / (float)slide->height};
     const float border = 0.17F + 0.05F * noise(place, 0.22F, seed + 10);
-    const float follicle =
-        ramp(0.5F, 0.72F, noise(warp(place, 0.05F, 0.012F, seed), 0.15F, seed + 11)) *
-        ramp(0.07F, 0.03F, fabsf(depth - border + 0.02F));
+    const float band = ramp(0.07F, 0.03F, fabsf(depth - border + 0.02F));
+    const float follicle = band > 0 ? band * ramp(0.5F, 0.72F, noise(place, 0.15F, seed + 11)) : 0;
     stain tissue;
     if (depth < border) {
         const float room = ramp(-0.004F, 0.012F, LM_MIN(depth, border - depth));
         tissue = mucosa(at, room * ramp(0.5F, 0, follicle), seed + 20);
     } else {
         const float fat = 3 * noise(place, 0.17F, seed + 12) + 22 * (depth - border - 0.14F);
-        const stain muscle =
-            add_nuclei(fibres(at, 0.55F, seed + 40), at, 27, 0.5F, 1.2F, seed + 46);
-        const stain dense = {muscle.haematoxylin + 0.06F, muscle.eosin + 0.42F, 0};
-        tissue = mix_stains(dense, submucosa(at, fat, seed + 50),
-                            ramp(0.02F, 0.028F, depth - border + 0.004F * noise(at, 60, seed)));
+        const float loose = ramp(0.02F, 0.028F, depth - border + 0.004F * noise(at, 60, seed));
+        tissue = submucosa(at, fat, seed + 50);
+        tissue = loose < 1 ? mix_stains(muscle(at, seed + 40), tissue, loose) : tissue;
     }
     if (follicle > 0) {
         tissue = mix_stains(tissue, (stain){0.4F, 0.36F, 0}, ramp(0.2F, 0.7F, follicle));
