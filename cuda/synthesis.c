@@ -14,14 +14,14 @@ static void count_entries(lm_synthesis_stage *stage, const lm_fragment *fragment
 /* Makes room for the entries that were counted, and leaves the list empty. */
 static void place_list(lm_unit_list *list, lm_arena *arena)
 {
-    list->work = lm_arena_table(arena, list->count, sizeof(lm_work));
+    list->work = lm_arena_table(arena, list->count, sizeof(lm_plan_entry));
     list->firsts = lm_arena_table(arena, list->count, sizeof(uint32_t));
     list->count = 0;
 }
 
 static void append(lm_unit_list *list, uint32_t cell, uint32_t index, uint32_t units)
 {
-    ((lm_work *)list->work.host)[list->count] = (lm_work){cell, index};
+    ((lm_plan_entry *)list->work.host)[list->count] = (lm_plan_entry){cell, index};
     ((uint32_t *)list->firsts.host)[list->count++] = list->units;
     list->units += units;
 }

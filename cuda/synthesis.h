@@ -24,7 +24,7 @@ typedef struct {
 static inline size_t lm_synthesis_cost(const lm_fragment *fragment)
 {
     return ((size_t)fragment->steps.count + fragment->packs.count) *
-           (sizeof(lm_work) + sizeof(uint32_t));
+           (sizeof(lm_plan_entry) + sizeof(uint32_t));
 }
 
 void lm_synthesis_prepare(lm_synthesis_stage *stage, const lm_cuda_batch *batch, lm_arena *arena);

@@ -15,11 +15,11 @@ typedef struct {
 /* A block, step or pack of one of the batch's cells. */
 typedef struct {
     uint32_t cell, index;
-} lm_work;
+} lm_plan_entry;
 
 typedef struct {
     const lm_batch_cell *cells;
-    const lm_work *work;
+    const lm_plan_entry *work;
     uint32_t count;
     uint32_t *statuses; /* an lm_damage for each cell */
     const struct lm_warp_tables *tables;
@@ -28,7 +28,7 @@ typedef struct {
 /* Steps and packs are cut into units of one warp each; entry i's units start at firsts[i]. */
 typedef struct {
     const lm_batch_cell *cells;
-    const lm_work *work;
+    const lm_plan_entry *work;
     const uint32_t *firsts;
     uint32_t count, units;
 } lm_unit_arguments;

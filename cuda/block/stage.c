@@ -90,7 +90,7 @@ static uint32_t bucket_of(const lm_fragment *fragment, const lm_block *block)
 }
 
 /* One pass of a counting sort: with no `sorted` it only counts. */
-static void distribute(const lm_cuda_batch *batch, uint32_t *places, lm_work *sorted)
+static void distribute(const lm_cuda_batch *batch, uint32_t *places, lm_plan_entry *sorted)
 {
     for (uint32_t cell = 0; cell < batch->decode_count; cell++) {
         const lm_fragment *fragment = batch->decodes[cell].fragment;
@@ -98,7 +98,7 @@ static void distribute(const lm_cuda_batch *batch, uint32_t *places, lm_work *so
         for (uint32_t i = 0; i < fragment->blocks.count; i++) {
             const uint32_t place = places[bucket_of(fragment, &blocks[i])]++;
             if (sorted) {
-                sorted[place] = (lm_work){cell, i};
+                sorted[place] = (lm_plan_entry){cell, i};
             }
         }
     }
@@ -120,7 +120,7 @@ void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, l
         places[bucket] = total;
         total += count;
     }
-    const lm_mirrored work = lm_arena_table(arena, total, sizeof(lm_work));
+    const lm_mirrored work = lm_arena_table(arena, total, sizeof(lm_plan_entry));
     distribute(batch, places, work.host);
     stage->work = work.device;
 }

@@ -13,14 +13,14 @@ enum {
 };
 
 typedef struct {
-    const lm_work *work; /* on the device: the blocks of each kernel in turn */
+    const lm_plan_entry *work; /* on the device: the blocks of each kernel in turn */
     const lm_warp_tables *tables;
     uint32_t counts[LM_BLOCK_KERNELS];
 } lm_block_stage;
 
 static inline size_t lm_block_stage_cost(const lm_fragment *fragment)
 {
-    return fragment->blocks.count * sizeof(lm_work);
+    return fragment->blocks.count * sizeof(lm_plan_entry);
 }
 
 void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, lm_arena *arena);

@@ -22,7 +22,7 @@ LM_INLINE void thread_decode(const lm_block_arguments *arguments, uint32_t *stat
     if (index >= arguments->count) {
         return;
     }
-    const lm_work work = arguments->work[index];
+    const lm_plan_entry work = arguments->work[index];
     const lm_batch_cell cell = arguments->cells[work.cell];
     lm_assume_global(cell.fragment);
     lm_assume_global(cell.scratch);

@@ -143,7 +143,7 @@ LM_INLINE void warp_decode(const lm_block_arguments *arguments, uint32_t *states
     if (lm_group() * LM_BLOCK_WARPS + warp >= arguments->count) {
         return;
     }
-    const lm_work work = arguments->work[lm_group() * LM_BLOCK_WARPS + warp];
+    const lm_plan_entry work = arguments->work[lm_group() * LM_BLOCK_WARPS + warp];
     const lm_batch_cell cell = arguments->cells[work.cell];
     lm_assume_global(cell.fragment);
     lm_assume_global(cell.scratch);
