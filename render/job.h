@@ -9,6 +9,7 @@
 
 enum {
     LM_MAX_MOSAIC = 128,   /* cells */
+    LM_MAX_SPAN = 32,      /* pixels */
     LM_WEIGHT_BITS = 10,   /* the weights of one direction add up to 1 << LM_WEIGHT_BITS */
     LM_POSITION_BITS = 28, /* the fraction of `phase` and `step` */
     LM_SPAN_BITS = 16,     /* the fraction of `span` */

@@ -46,6 +46,13 @@ LM_INLINE void lm_add_rgb(lm_rgb_sums *sums, const uint8_t *pixel, int32_t weigh
     sums->blue += weight * pixel[2];
 }
 
+LM_INLINE void lm_put_rgb(uint8_t *pixel, lm_rgb_sums sums)
+{
+    pixel[0] = lm_round_byte(sums.red);
+    pixel[1] = lm_round_byte(sums.green);
+    pixel[2] = lm_round_byte(sums.blue);
+}
+
 /* All sixteen taps lie in one cell, so it is looked up once. */
 LM_INLINE lm_rgb_sums lm_sum_rgb_in_cell(const lm_render_job *job, const lm_render_cell *cells,
                                          uint32_t x, uint32_t y)
@@ -102,9 +109,7 @@ LM_INLINE void lm_render_rgb(const lm_render_job *job, const lm_render_cell *cel
         const lm_rgb_sums sums = job->filter == LM_FILTER_SHIFT_IN_CELL
                                      ? lm_sum_rgb_in_cell(job, cells, x, y)
                                      : lm_sum_rgb(job, cells, x, y);
-        pixel[0] = lm_round_byte(sums.red);
-        pixel[1] = lm_round_byte(sums.green);
-        pixel[2] = lm_round_byte(sums.blue);
+        lm_put_rgb(pixel, sums);
     }
     if (job->output.alpha) {
         pixel[3] = 0xFF;

@@ -34,6 +34,12 @@ LM_INLINE int32_t lm_load(const uint8_t *pixel, uint32_t type, size_t band)
     return (lm_load_unsigned(pixel, type, band) ^ sign) - sign;
 }
 
+LM_INLINE int32_t lm_load_alpha(const uint8_t *pixel, const lm_layout *layout)
+{
+    return layout->alpha ? lm_load_unsigned(pixel, layout->type, layout->bands)
+                         : lm_opaque(layout->type);
+}
+
 LM_INLINE void lm_store(uint8_t *pixel, uint32_t type, size_t band, int32_t value)
 {
     if (lm_sample_bytes(type) == 1) {
@@ -57,9 +63,7 @@ LM_INLINE lm_sample lm_cell_sample(const lm_render_job *job, const lm_render_cel
         return lm_transparent(job);
     }
     const uint8_t *pixel = cell->pixels + index * lm_layout_pixel_bytes(&cell->layout);
-    const lm_sample sample = {lm_load(pixel, job->type, band),
-                              cell->layout.alpha ? lm_load_unsigned(pixel, job->type, job->bands)
-                                                 : lm_opaque(job->type)};
+    const lm_sample sample = {lm_load(pixel, job->type, band), lm_load_alpha(pixel, &cell->layout)};
     return sample;
 }
 
@@ -111,11 +115,15 @@ LM_INLINE uint32_t lm_source_band(const lm_render_job *job, uint32_t band)
     return job->style.enabled ? job->style.bands[band] : band;
 }
 
+LM_INLINE uint8_t lm_stretched(const lm_render_style *style, int32_t value)
+{
+    const uint32_t height = (uint32_t)lm_clamp(value - style->low, 0, style->range);
+    return (uint8_t)((height * style->gain + (1U << (LM_GAIN_BITS - 1))) >> LM_GAIN_BITS);
+}
+
 LM_INLINE lm_sample lm_styled(const lm_render_job *job, lm_sample sample)
 {
-    const uint32_t height = (uint32_t)lm_clamp(sample.value - job->style.low, 0, job->style.range);
-    sample.value =
-        (int32_t)((height * job->style.gain + (1U << (LM_GAIN_BITS - 1))) >> LM_GAIN_BITS);
+    sample.value = lm_stretched(&job->style, sample.value);
     if (lm_sample_bytes(job->type) == 2) {
         sample.alpha = (sample.alpha + 128) / 257;
     }

@@ -17,6 +17,12 @@ LM_INLINE uint32_t lm_cell_of(const lm_render_axis *axis, int32_t position)
     return (uint32_t)(((uint32_t)position * axis->cell_reciprocal) >> LM_CELL_BITS);
 }
 
+/* The last mosaic pixel in the same column or row of cells. */
+LM_INLINE int32_t lm_cell_end(const lm_render_axis *axis, int32_t position)
+{
+    return LM_MIN((int32_t)((lm_cell_of(axis, position) + 1) * axis->cell_size) - 1, axis->last);
+}
+
 /* The mosaic pixel under output pixel `at`, for a filter that keeps the scale. */
 LM_INLINE int32_t lm_pixel_under(const lm_render_axis *axis, uint32_t at)
 {

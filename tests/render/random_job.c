@@ -26,13 +26,13 @@ static uint32_t random_axis(test_random *random, lm_render_axis *axis, uint32_t 
     lm_render_set_cell_size(axis, size);
     axis->last = (int32_t)(cells * size - test_random_between(random, 1, size));
     axis->origin = (int32_t)test_random_between(random, 0, size + 1) - 1;
-    axis->step = one_in(random, 3)
-                     ? 2U << LM_POSITION_BITS
-                     : test_random_between(random, 1 << (LM_POSITION_BITS - 3), 4 << LM_POSITION_BITS);
+    axis->step = one_in(random, 3) ? 2U << LM_POSITION_BITS
+                                   : test_random_between(random, 1 << (LM_POSITION_BITS - 3),
+                                                         4 << LM_POSITION_BITS);
     axis->phase =
         one_in(random, 2) ? 0 : test_random_between(random, 0, (1 << LM_POSITION_BITS) - 1);
-    lm_render_set_span(axis, (uint32_t)LM_MAX(axis->step >> (LM_POSITION_BITS - LM_SPAN_BITS),
-                                              1 << LM_SPAN_BITS));
+    lm_render_set_span(
+        axis, (uint32_t)LM_MAX(axis->step >> (LM_POSITION_BITS - LM_SPAN_BITS), 1 << LM_SPAN_BITS));
     random_taps(random, axis->taps[0]);
     random_taps(random, axis->taps[1]);
     axis->shown = test_random_between(random, 1, cells * size + 2);
@@ -78,7 +78,8 @@ static void random_cells(test_random *random, test_job *test)
         cell->layout = (lm_layout){cell_extent(&job->x, i % job->columns, cropped),
                                    cell_extent(&job->y, i / job->columns, cropped), job->bands,
                                    job->type, mixed && one_in(random, 2)};
-        cell->pixels = mixed && one_in(random, 4) ? NULL : random_pixels(random, job, &cell->layout);
+        cell->pixels =
+            mixed && one_in(random, 4) ? NULL : random_pixels(random, job, &cell->layout);
         job->translucent |= !cell->pixels || cell->layout.alpha;
         if (job->filter == LM_FILTER_SHIFT_IN_CELL && one_in(random, 4)) {
             job->unshifted[i / 32] |= 1U << i % 32;

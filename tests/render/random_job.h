@@ -1,4 +1,5 @@
-/* Seeded render jobs of every kind, with their cells, for comparing a backend with the reference. */
+/* Seeded render jobs of every kind, with their cells, for comparing a backend with the reference.
+ */
 #ifndef LM_TESTS_RENDER_RANDOM_JOB_H
 #define LM_TESTS_RENDER_RANDOM_JOB_H
 

@@ -60,13 +60,17 @@ lm_window lm_derived_window(const lm_image *image, lm_cell_key key)
         cell_pixels(key.row, cell_size(bits, level->tile_height, reduction), whole.height)};
 }
 
-/* The source pixels that render/taps.h reads for `range`, and none that lie in another cell. */
+/* The source pixels with a weight in `range`, leaving aside taps that keep to their cell. */
 static lm_range reach(lm_filter filter, lm_mapping mapping, lm_range range, uint64_t extent)
 {
     int64_t first = mapping.start + range.first * mapping.step;
     int64_t last = mapping.start + range.last * mapping.step;
     if (filter == LM_FILTER_AREA) {
-        last += (int64_t)(mapping.span - 1) << (LM_POSITION_BITS - LM_SPAN_BITS);
+        /* The step is rounded, so a span may graze a pixel, to which it then gives no weight. */
+        const int64_t span = (int64_t)mapping.span << (LM_POSITION_BITS - LM_SPAN_BITS);
+        const int64_t graze = span >> (LM_WEIGHT_BITS + 2);
+        first += graze;
+        last += span - graze;
     }
     first = (first >> LM_POSITION_BITS) - (filter == LM_FILTER_SHIFT ? 1 : 0);
     last = (last >> LM_POSITION_BITS) + (filter == LM_FILTER_SHIFT ? LM_SHIFT_TAPS - 2 : 0);
@@ -85,9 +89,9 @@ static lm_range cells_under(lm_range pixels, uint32_t size)
     return (lm_range){pixels.first / size, pixels.last / size};
 }
 
-static lm_range to_cell_end(lm_range pixels, uint32_t size, uint32_t extent)
+static lm_range pixels_of(lm_range cells, uint32_t size, uint32_t extent)
 {
-    return (lm_range){pixels.first, cell_pixels(pixels.last / size, size, extent).last};
+    return (lm_range){cells.first * size, cell_pixels(cells.last, size, extent).last};
 }
 
 static lm_mosaic lay_out(const lm_image *image, lm_derivation derivation, uint32_t cell_bits,
@@ -105,12 +109,10 @@ static lm_mosaic lay_out(const lm_image *image, lm_derivation derivation, uint32
         .pixels = {reach(derivation.filter, derivation.x, window.x, width),
                    reach(derivation.filter, derivation.y, window.y, height)},
     };
-    if (derivation.filter == LM_FILTER_SHIFT_IN_CELL) {
-        mosaic.pixels.x = to_cell_end(mosaic.pixels.x, mosaic.cell_width, width);
-        mosaic.pixels.y = to_cell_end(mosaic.pixels.y, mosaic.cell_height, height);
-    }
     mosaic.cells = (lm_window){cells_under(mosaic.pixels.x, mosaic.cell_width),
                                cells_under(mosaic.pixels.y, mosaic.cell_height)};
+    mosaic.covered = (lm_window){pixels_of(mosaic.cells.x, mosaic.cell_width, width),
+                                 pixels_of(mosaic.cells.y, mosaic.cell_height, height)};
     return mosaic;
 }
 

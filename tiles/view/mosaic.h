@@ -21,6 +21,7 @@ typedef struct {
     uint32_t cell_width, cell_height;
     lm_window pixels; /* of the source: all that the filter reads */
     lm_window cells;
+    lm_window covered; /* the cells' pixels, as far as the source goes */
 } lm_mosaic;
 
 static inline uint32_t lm_range_count(lm_range range)

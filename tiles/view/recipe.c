@@ -22,19 +22,19 @@ static void set_taps(lm_render_axis *axis, double t)
     taps[2] = whole_weight(t * (1 + 4 * t - 3 * t * t) / 2);
     taps[3] = whole_weight(-t * t * (1 - t) / 2);
     taps[1] = (int16_t)((1 << LM_WEIGHT_BITS) - taps[0] - taps[2] - taps[3]);
+    /* Past a tile's last sample, going on with half the slope comes closest on tissue. */
     int16_t *edge = axis->taps[1];
-    edge[0] = whole_weight(-t);
+    edge[0] = whole_weight(-t / 2);
     edge[1] = (int16_t)((1 << LM_WEIGHT_BITS) - edge[0]);
 }
 
 static void set_axis(lm_render_axis *axis, lm_filter filter, lm_mapping mapping, lm_range window,
-                     lm_range pixels, uint32_t cell_size)
+                     lm_range covered, uint32_t cell_size)
 {
-    const int64_t corner = pixels.first - pixels.first % cell_size;
     const int64_t start = mapping.start + window.first * mapping.step;
     lm_render_set_cell_size(axis, cell_size);
-    axis->origin = (int32_t)((start >> LM_POSITION_BITS) - corner);
-    axis->last = (int32_t)(pixels.last - corner);
+    axis->origin = (int32_t)((start >> LM_POSITION_BITS) - covered.first);
+    axis->last = (int32_t)(covered.last - covered.first);
     axis->shown = lm_range_count(window);
     axis->phase = (uint32_t)(start & ((1 << LM_POSITION_BITS) - 1));
     axis->step = (uint64_t)mapping.step;
@@ -60,9 +60,9 @@ static void set_job(lm_render_job *job, const lm_image *image, const lm_mosaic *
     job->columns = lm_range_count(mosaic->cells.x);
     job->rows = lm_range_count(mosaic->cells.y);
     job->filter = (uint8_t)derivation->filter;
-    set_axis(&job->x, derivation->filter, derivation->x, window.x, mosaic->pixels.x,
+    set_axis(&job->x, derivation->filter, derivation->x, window.x, mosaic->covered.x,
              mosaic->cell_width);
-    set_axis(&job->y, derivation->filter, derivation->y, window.y, mosaic->pixels.y,
+    set_axis(&job->y, derivation->filter, derivation->y, window.y, mosaic->covered.y,
              mosaic->cell_height);
 }
 

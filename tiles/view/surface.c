@@ -10,6 +10,8 @@ enum {
     MAX_AREA_SCALE = 4,
 };
 
+_Static_assert(1 << MAX_REDUCTION <= LM_MAX_SPAN, "a whole tile is averaged in one step");
+
 static const int64_t ONE_PIXEL = INT64_C(1) << LM_POSITION_BITS;
 
 typedef struct {
