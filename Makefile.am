@@ -14,7 +14,8 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
-EXTRA_DIST = LICENSE
+TEST_EXTENSIONS = .py
+EXTRA_DIST = LICENSE build-aux/count-tests build-aux/install-packages build-aux/run-tests
 MOSTLYCLEANFILES =
 
 # libcore is the whole library but for the device, which a program chooses when it links:

@@ -1,0 +1,34 @@
+# All of the program but its device, so that the tests can link it with the emulator too.
+noinst_LTLIBRARIES += server/libserver.la
+server_libserver_la_LIBADD = $(SERVER_LIBS)
+server_libserver_la_SOURCES = \
+  server/command/bench.c \
+  server/command/command.c server/command/command.h \
+  server/command/decode.c \
+  server/command/info.c \
+  server/command/serve.c \
+  server/http/access.c server/http/access.h \
+  server/http/http.c server/http/http.h \
+  server/http/listener.c server/http/listener.h \
+  server/http/reply.c server/http/reply.h \
+  server/http/request.c server/http/request.h \
+  server/json.c server/json.h \
+  server/log.c server/log.h \
+  server/metadata.c server/metadata.h \
+  server/protocol/images.c \
+  server/protocol/routes.c server/protocol/routes.h \
+  server/protocol/status.c \
+  server/protocol/tiles.c \
+  server/service.c server/service.h \
+  server/settings/file.c \
+  server/settings/machine.c server/settings/machine.h \
+  server/settings/settings.c server/settings/settings.h \
+  server/settings/values.c server/settings/values.h \
+  server/text.c server/text.h
+
+bin_PROGRAMS += lamella
+lamella_SOURCES = server/main.c
+lamella_LDADD = server/libserver.la libcore.la libdevice.la
+
+dist_doc_DATA = README.md CHANGELOG.md conf/lamella.json
+EXTRA_DIST += bench/memory.py docs quickstart

@@ -8,3 +8,4 @@ libcore_la_SOURCES += \
 include tiles/format/local.mk
 include tiles/view/local.mk
 include tiles/engine/local.mk
+include tiles/export/local.mk

@@ -1,0 +1,20 @@
+check_PROGRAMS += tests/server/lamella-emulated tests/server/settings
+tests_server_lamella_emulated_SOURCES = $(lamella_SOURCES)
+tests_server_lamella_emulated_LDADD = server/libserver.la libcore.la tests/libemulator.la
+tests_server_settings_LDADD = server/libserver.la $(test_libs)
+
+server_python_tests = \
+  tests/server/test_commands.py \
+  tests/server/test_configuration.py \
+  tests/server/test_corpus.py \
+  tests/server/test_decode.py \
+  tests/server/test_device.py \
+  tests/server/test_files.py \
+  tests/server/test_http.py \
+  tests/server/test_includes.py \
+  tests/server/test_safety.py
+
+TESTS += tests/server/settings $(server_python_tests)
+PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
+EXTRA_DIST += $(server_python_tests) \
+  tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest

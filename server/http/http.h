@@ -1,0 +1,24 @@
+/* The HTTP server: polling threads that answer from the caches, and park a connection while the
+ * engine works for it. */
+#ifndef LM_SERVER_HTTP_HTTP_H
+#define LM_SERVER_HTTP_HTTP_H
+
+#include "server/http/request.h"
+
+#include <sys/socket.h>
+
+/* `handler` gets every request's whole path. The arguments must outlive the server. */
+lm_http *lm_http_start(const lm_service *service, const lm_settings *settings, bool loopback,
+                       lm_handler *handler, lm_error *error);
+
+/* Takes over an accepted socket. Past the limit on connections it is closed. */
+void lm_http_add(lm_http *http, int socket, const struct sockaddr *peer, socklen_t peer_size);
+
+/* Refuses new work, lets requests in progress finish, and frees the server. False, with the server
+ * still running, if the engine has not answered them all after `seconds`. */
+bool lm_http_stop(lm_http *http, double seconds);
+
+void lm_http_report(lm_http *http, void (*report)(void *context, const lm_metric *metric),
+                    void *context);
+
+#endif

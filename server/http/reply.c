@@ -1,0 +1,141 @@
+#include "server/http/reply.h"
+
+#include "server/http/access.h"
+#include "server/json.h"
+
+#include <stdlib.h>
+
+#define METHODS "GET, HEAD, OPTIONS"
+#define JSON_TYPE "application/json"
+
+static void release_picture(void *picture)
+{
+    lm_response_release(picture);
+}
+
+void lm_reply_picture(lm_reply *reply, const lm_response *picture)
+{
+    reply->status = MHD_HTTP_OK;
+    reply->type = picture->format == LM_FORMAT_PNG ? "image/png" : "image/jpeg";
+    reply->body = picture->bytes;
+    reply->size = picture->size;
+    reply->release = release_picture;
+    reply->owner = (void *)picture;
+}
+
+bool lm_reply_text(lm_reply *reply, const char *type, char *text, lm_error *error)
+{
+    if (!text) {
+        return lm_fail_memory(error);
+    }
+    reply->status = MHD_HTTP_OK;
+    reply->type = type;
+    reply->body = reply->owner = text;
+    reply->size = strlen(text);
+    reply->release = free;
+    return true;
+}
+
+bool lm_reply_json(lm_reply *reply, json_t *document, lm_error *error)
+{
+    char *text = json_dumps(document, JSON_REAL_PRECISION(15));
+    json_decref(document);
+    return lm_reply_text(reply, JSON_TYPE, text, error);
+}
+
+void lm_reply_error(lm_reply *reply, const lm_error *error)
+{
+    static const struct {
+        unsigned status;
+        const char *code;
+    } kinds[] = {
+        [LM_OK] = {500, "internal"},
+        [LM_ERROR_ARGUMENT] = {400, "bad_request"},
+        [LM_ERROR_NOT_FOUND] = {404, "not_found"},
+        [LM_ERROR_FORBIDDEN] = {403, "forbidden"},
+        [LM_ERROR_LIMIT] = {413, "limit"},
+        [LM_ERROR_UNSUPPORTED] = {415, "unsupported"},
+        [LM_ERROR_DAMAGED] = {500, "damaged"},
+        [LM_ERROR_IO] = {500, "io"},
+        [LM_ERROR_CHANGED] = {503, "changed"},
+        [LM_ERROR_BUSY] = {503, "busy"},
+        [LM_ERROR_DEVICE] = {500, "device"},
+    };
+    lm_reply_drop(reply);
+    /* Without memory for the body, the status still tells. */
+    (void)lm_reply_json(reply,
+                        json_pack("{ss so}", "code", kinds[error->code].code, "message",
+                                  lm_json_text(error->message)),
+                        NULL);
+    reply->status = kinds[error->code].status;
+}
+
+void lm_reply_drop(lm_reply *reply)
+{
+    if (reply->release) {
+        reply->release(reply->owner);
+    }
+    *reply = (lm_reply){0};
+}
+
+/* Adds a header unless its value is NULL. */
+static bool add(struct MHD_Response *response, const char *name, const char *value)
+{
+    return !value || MHD_add_response_header(response, name, value) == MHD_YES;
+}
+
+static const char *cache_control(const lm_reply *reply)
+{
+    if (reply->status >= MHD_HTTP_BAD_REQUEST) {
+        return "no-store, no-cache";
+    }
+    return reply->immutable ? "private, max-age=31536000, immutable" : "private, no-cache";
+}
+
+static bool add_headers(struct MHD_Response *response, const lm_reply *reply)
+{
+    const unsigned status = reply->status;
+    const bool is_text = reply->type && reply->release != release_picture;
+    const bool lists_methods =
+        status == MHD_HTTP_NO_CONTENT || status == MHD_HTTP_METHOD_NOT_ALLOWED;
+    return add(response, "Content-Type", reply->type) &&
+           add(response, "Cache-Control", cache_control(reply)) &&
+           add(response, "ETag", reply->etag[0] ? reply->etag : NULL) &&
+           add(response, "X-Content-Type-Options", is_text ? "nosniff" : NULL) &&
+           add(response, "Retry-After", status == MHD_HTTP_SERVICE_UNAVAILABLE ? "1" : NULL) &&
+           add(response, "Allow", lists_methods ? METHODS : NULL);
+}
+
+static bool add_cors_headers(struct MHD_Response *response, struct MHD_Connection *connection,
+                             const lm_settings *settings)
+{
+    if (json_array_size(settings->cors_origins) == 0) {
+        return true;
+    }
+    const char *origin = lm_origin_allowed(
+        settings, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Origin"));
+    const bool is_preflight =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Access-Control-Request-Method");
+    return add(response, "Vary", "Origin") &&
+           (!origin || (add(response, "Access-Control-Allow-Origin", origin) &&
+                        add(response, "Access-Control-Expose-Headers", "ETag, Retry-After") &&
+                        add(response, "Access-Control-Allow-Headers", is_preflight ? "*" : NULL)));
+}
+
+enum MHD_Result lm_reply_send(lm_reply *reply, struct MHD_Connection *connection,
+                              const lm_settings *settings)
+{
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        reply->size, (void *)reply->body, reply->release, reply->owner);
+    if (!response) {
+        lm_reply_drop(reply);
+        return MHD_NO;
+    }
+    const enum MHD_Result result =
+        add_headers(response, reply) && add_cors_headers(response, connection, settings)
+            ? MHD_queue_response(connection, reply->status, response)
+            : MHD_NO;
+    reply->release = NULL;
+    MHD_destroy_response(response);
+    return result;
+}

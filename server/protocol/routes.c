@@ -1,0 +1,40 @@
+#include "server/protocol/routes.h"
+
+#define EXACTLY(path) path, sizeof(path)
+#define BELOW(path) path, sizeof(path) - 1
+
+/* The first match wins. An exact route's length takes in its terminator. */
+static const struct {
+    const char *path;
+    size_t length;
+    lm_handler *handler;
+} routes[] = {
+    {BELOW("/tiles/"), lm_get_tile},      {EXACTLY("/images"), lm_get_images},
+    {EXACTLY("/images/"), lm_get_images}, {BELOW("/images/"), lm_get_image},
+    {EXACTLY("/healthz"), lm_get_health}, {EXACTLY("/metrics"), lm_get_metrics},
+    {EXACTLY("/"), lm_get_home},
+};
+
+static bool has_dot_segment(const char *path)
+{
+    for (const char *at = strstr(path, "/."); at; at = strstr(at + 2, "/.")) {
+        const char *end = at + 2 + (at[2] == '.');
+        if (*end == '/' || *end == '\0') {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lm_route(lm_request *request, char *path, lm_error *error)
+{
+    if (has_dot_segment(path)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "a path may not hold \".\" or \"..\"");
+    }
+    for (size_t i = 0; i < LM_COUNT(routes); i++) {
+        if (strncmp(path, routes[i].path, routes[i].length) == 0) {
+            return routes[i].handler(request, path + strlen(routes[i].path), error);
+        }
+    }
+    return lm_fail(error, LM_ERROR_NOT_FOUND, "no such URL; / lists them");
+}

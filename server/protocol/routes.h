@@ -1,0 +1,12 @@
+/* The URLs. A protocol is a file of handlers and its rows in the table of routes. */
+#ifndef LM_SERVER_PROTOCOL_ROUTES_H
+#define LM_SERVER_PROTOCOL_ROUTES_H
+
+#include "server/http/request.h"
+
+/* Passes a request to the handler of its path. */
+lm_handler lm_route;
+
+lm_handler lm_get_tile, lm_get_images, lm_get_image, lm_get_home, lm_get_health, lm_get_metrics;
+
+#endif

@@ -1,0 +1,100 @@
+/* /, /healthz and /metrics */
+#include "config.h"
+#include "server/http/http.h"
+#include "server/json.h"
+#include "server/protocol/routes.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+bool lm_get_home(lm_request *request, char *path, lm_error *error)
+{
+    (void)path;
+    static const char page[] =
+        "Lamella " PACKAGE_VERSION "\n\n"
+        "/images                        the images, a page at a time\n"
+        "/images/{id}                   one image's size, levels and tile URL\n"
+        "/tiles/{id}/{z}/{x}/{y}.jpg    a tile, or .png; 0/0/0 shows the whole image\n"
+        "/tiles/{z}/{x}/{y}.jpg         the same, where one file is served\n"
+        "/healthz                       health and the backend in use\n"
+        "/metrics                       Prometheus metrics\n";
+    return lm_reply_text(&request->reply, "text/plain; charset=utf-8", strdup(page), error);
+}
+
+/* A failed GPU leaves a server that still answers, so the HTTP status stays 200. */
+bool lm_get_health(lm_request *request, char *path, lm_error *error)
+{
+    (void)path;
+    const lm_engine_health health = lm_engine_read_health(request->service->engine);
+    const bool failed = health.fault.code != LM_OK;
+    const lm_json_field fields[] = {
+        {"status", json_string(failed ? "degraded" : "ok")},
+        {"backend", json_string(health.cuda ? "cuda" : "cpu")},
+        {"device", health.device[0] ? lm_json_text(health.device) : json_null()},
+        {"fault", failed ? lm_json_text(health.fault.message) : json_null()},
+        {"version", json_string(PACKAGE_VERSION)},
+    };
+    return lm_reply_json(&request->reply, lm_json_object(fields, LM_COUNT(fields)), error);
+}
+
+typedef struct {
+    FILE *stream;
+    char last_name[128];
+} exposition;
+
+static void write_metric(void *context, const lm_metric *metric)
+{
+    exposition *page = context;
+    if (strcmp(page->last_name, metric->name) != 0) {
+        snprintf(page->last_name, sizeof page->last_name, "%s", metric->name);
+        fprintf(page->stream, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,
+                metric->name, metric->is_counter ? "counter" : "gauge");
+    }
+    const bool labelled = metric->labels[0];
+    fprintf(page->stream, "%s%s%s%s %.15g\n", metric->name, labelled ? "{" : "", metric->labels,
+            labelled ? "}" : "", metric->value);
+}
+
+static double seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+}
+
+static void write_process_metrics(exposition *page, lm_catalog *catalog)
+{
+    const lm_catalog_counts counts = lm_catalog_read_counts(catalog);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    const lm_metric metrics[] = {
+        {"lamella_open_images", "Images whose index is in memory.", false, "",
+         (double)counts.open_images},
+        {"lamella_open_files", "Image files held open.", false, "", (double)counts.open_files},
+        {"lamella_resident_peak_bytes", "The most resident memory that the process has had.", false,
+         "", (double)usage.ru_maxrss * 1024},
+        {"process_cpu_seconds_total", "User and system CPU time.", true, "",
+         seconds(usage.ru_utime) + seconds(usage.ru_stime)},
+    };
+    for (size_t i = 0; i < LM_COUNT(metrics); i++) {
+        write_metric(page, &metrics[i]);
+    }
+}
+
+bool lm_get_metrics(lm_request *request, char *path, lm_error *error)
+{
+    (void)path;
+    char *text = NULL;
+    size_t size;
+    exposition page = {.stream = open_memstream(&text, &size)};
+    if (!page.stream) {
+        return lm_fail_memory(error);
+    }
+    lm_engine_report(request->service->engine, write_metric, &page);
+    lm_http_report(request->http, write_metric, &page);
+    write_process_metrics(&page, request->service->catalog);
+    const bool complete = !ferror(page.stream);
+    if (fclose(page.stream) != 0 || !complete) {
+        free(text);
+        text = NULL;
+    }
+    return lm_reply_text(&request->reply, "text/plain; version=0.0.4; charset=utf-8", text, error);
+}

@@ -1,0 +1,88 @@
+#include "server/service.h"
+
+#include "server/settings/machine.h"
+
+#include <stdlib.h>
+
+size_t lm_default_memory(void)
+{
+    const uint64_t quarter = lm_usable_memory() / 4;
+    return (size_t)LM_MIN(quarter, SIZE_MAX / 4);
+}
+
+static lm_catalog *create_catalog(const lm_service *service, const lm_settings *settings,
+                                  lm_error *error)
+{
+    json_t *rules = settings->colour_overrides;
+    lm_colour_override *overrides = calloc(json_object_size(rules) + 1, sizeof *overrides);
+    if (!overrides) {
+        (void)lm_fail_memory(error);
+        return NULL;
+    }
+    size_t count = 0;
+    for (void *at = json_object_iter(rules); at; at = json_object_iter_next(rules, at)) {
+        overrides[count++] = (lm_colour_override){
+            json_object_iter_key(at), (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
+    }
+    const lm_catalog_settings wanted = {
+        .path = settings->path,
+        .max_open_files = settings->open_files,
+        .colour_overrides = overrides,
+        .colour_override_count = count,
+        .whole_images = service->whole_images,
+    };
+    lm_catalog *catalog = lm_catalog_create(&wanted, service->budget, error);
+    free(overrides);
+    return catalog;
+}
+
+bool lm_service_open(lm_service *service, const lm_settings *settings, lm_error *error)
+{
+    service->budget = lm_budget_create(settings->memory ? settings->memory : lm_default_memory());
+    if (!service->budget) {
+        return lm_fail_memory(error);
+    }
+    service->catalog = create_catalog(service, settings, error);
+    return service->catalog != NULL;
+}
+
+bool lm_service_open_file(lm_service *service, const lm_settings *settings, lm_error *error)
+{
+    if (!lm_service_open(service, settings, error)) {
+        return false;
+    }
+    const char *id = lm_catalog_single_id(service->catalog);
+    if (!id) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "this is a folder; name one image file");
+    }
+    service->image = lm_catalog_open(service->catalog, id, error);
+    return service->image != NULL;
+}
+
+bool lm_service_start_engine(lm_service *service, const lm_settings *settings, lm_error *error)
+{
+    const lm_engine_settings wanted = {
+        .backend = (lm_backend)settings->backend,
+        .gpu_memory = settings->gpu_memory,
+        .threads = settings->threads,
+        .read_ahead = settings->read_ahead,
+    };
+    service->engine = lm_engine_create(&wanted, service->budget, error);
+    return service->engine != NULL;
+}
+
+void lm_service_close(lm_service *service)
+{
+    if (service->engine) {
+        lm_engine_destroy(service->engine);
+    }
+    if (service->image) {
+        lm_image_release(service->image);
+    }
+    if (service->catalog) {
+        lm_catalog_destroy(service->catalog);
+    }
+    if (service->budget) {
+        lm_budget_destroy(service->budget);
+    }
+}

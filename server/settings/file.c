@@ -1,0 +1,107 @@
+/* The configuration file: one JSON object whose keys are options. */
+#include "server/settings/settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAX_FILE_BYTES = 16 << 20
+};
+
+static json_t *parse(const char *text, size_t size, lm_error *error)
+{
+    /* RFC 8259 lets a parser skip the byte order mark that Windows editors write. */
+    const size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    json_t *document = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (document) {
+        return document;
+    }
+    if (json_error_code(&problem) == json_error_invalid_utf8 || memchr(text, 0, size)) {
+        lm_error_set(error, LM_ERROR_ARGUMENT, "line %d is not UTF-8; save the file as UTF-8",
+                     problem.line);
+    } else {
+        lm_error_set(error, LM_ERROR_ARGUMENT, "line %d, column %d is not valid JSON: %s",
+                     problem.line, problem.column, problem.text);
+    }
+    return NULL;
+}
+
+static json_t *read_document(FILE *file, lm_error *error)
+{
+    char *text = malloc(MAX_FILE_BYTES + 1);
+    const size_t size = text ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    json_t *document = NULL;
+    if (!text || ferror(file)) {
+        lm_error_set(error, LM_ERROR_IO, "%s", strerror(errno));
+    } else if (size > MAX_FILE_BYTES) {
+        lm_error_set(error, LM_ERROR_LIMIT, "a configuration may be %d MiB at most",
+                     MAX_FILE_BYTES >> 20);
+    } else {
+        document = parse(text, size, error);
+    }
+    free(text);
+    return document;
+}
+
+static bool apply_key(lm_settings *settings, const char *key, json_t *value, lm_error *error)
+{
+    for (const lm_option *option = lm_options; option < lm_options + lm_option_count; option++) {
+        if (option->key && strcmp(option->key, key) == 0) {
+            const bool ok = json_is_null(value) || lm_settings_set(settings, option, value, error);
+            if (!ok) {
+                lm_error_prefix(error, "%s", key);
+            }
+            return ok;
+        }
+        if (option->key && option->flag && strcmp(option->flag, key) == 0) {
+            return lm_fail(error, LM_ERROR_ARGUMENT, "unknown key \"%s\"; write \"%s\"", key,
+                           option->key);
+        }
+    }
+    return lm_fail(error, LM_ERROR_ARGUMENT, "unknown key \"%.80s\"", key);
+}
+
+/* A relative path starts at the configuration's folder, so it means the same from anywhere. */
+static bool anchor_path(lm_settings *settings, const char *config, lm_error *error)
+{
+    const char *slash = strrchr(config, '/');
+    if (!settings->path || settings->path[0] == '/' || !slash) {
+        return true;
+    }
+    char *anchored;
+    if (asprintf(&anchored, "%.*s/%s", (int)(slash - config), config, settings->path) < 0) {
+        return lm_fail_memory(error);
+    }
+    free(settings->path);
+    settings->path = anchored;
+    return true;
+}
+
+static bool apply(lm_settings *settings, json_t *document, lm_error *error)
+{
+    if (!json_is_object(document)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "a configuration is one JSON object");
+    }
+    for (void *at = json_object_iter(document); at; at = json_object_iter_next(document, at)) {
+        if (!apply_key(settings, json_object_iter_key(at), json_object_iter_value(at), error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool lm_settings_load(lm_settings *settings, const char *path, lm_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        return lm_fail(error, LM_ERROR_IO, "%s", strerror(errno));
+    }
+    json_t *document = read_document(file, error);
+    fclose(file);
+    const bool ok =
+        document && apply(settings, document, error) && anchor_path(settings, path, error);
+    json_decref(document);
+    return ok;
+}

@@ -1,0 +1,262 @@
+/* The table of options, and what each kind of option accepts. */
+#include "server/settings/settings.h"
+
+#include "tiles/engine/engine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    char digits[32];
+} scalar_buffer;
+
+/* A string, number or boolean as the text that a flag would carry, so that both read alike. */
+static const char *as_text(const json_t *value, scalar_buffer *buffer)
+{
+    if (json_is_string(value)) {
+        return json_string_value(value);
+    }
+    if (json_is_number(value)) {
+        snprintf(buffer->digits, sizeof buffer->digits, "%.17g", json_number_value(value));
+        return buffer->digits;
+    }
+    static const char *const others[] = {[JSON_OBJECT] = "{...}",
+                                         [JSON_ARRAY] = "[...]",
+                                         [JSON_TRUE] = "true",
+                                         [JSON_FALSE] = "false",
+                                         [JSON_NULL] = "null"};
+    return others[json_typeof(value)];
+}
+
+#define TEXT(value) as_text(value, &(scalar_buffer){0})
+
+static bool store_path(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    if (json_string_length(value) == 0) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "\"%s\" is not a path", TEXT(value));
+    }
+    char **path = field;
+    free(*path);
+    *path = strdup(json_string_value(value));
+    return *path || lm_fail_memory(error);
+}
+
+static bool store_switch(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    static const char *const words[] = {"true", "false", "on", "off", "yes", "no", NULL};
+    uint32_t index;
+    if (!lm_parse_choice(TEXT(value), words, &index, error)) {
+        return false;
+    }
+    *(bool *)field = index % 2 == 0;
+    return true;
+}
+
+static bool store_number(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    return lm_parse_number(TEXT(value), option->low, option->high, field, error);
+}
+
+static bool store_size(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_parse_size(TEXT(value), field, error);
+}
+
+static bool store_address(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_parse_address(TEXT(value), field, error);
+}
+
+static bool store_region(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_parse_region(TEXT(value), field, error);
+}
+
+static bool store_backend(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    static const char *const names[] = {
+        [LM_BACKEND_AUTO] = "auto", [LM_BACKEND_CPU] = "cpu", [LM_BACKEND_CUDA] = "cuda", NULL};
+    return lm_parse_choice(TEXT(value), names, field, error);
+}
+
+/* Checks an entry of a list, and gives the length of the part that a request is compared with. */
+typedef bool entry_check(const char *entry, size_t *length, lm_error *error);
+
+static bool check_host(const char *entry, size_t *length, lm_error *error)
+{
+    *length = entry[0] == '[' ? strcspn(entry, "]") + 1 : strcspn(entry, ":");
+    if (*length == 0 || *length > strlen(entry) || strpbrk(entry, "/*")) {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "\"%.60s\" is not a host name such as slides.example.org", entry);
+    }
+    return true;
+}
+
+static bool check_origin(const char *entry, size_t *length, lm_error *error)
+{
+    const char *separator = strstr(entry, "://");
+    const char *host = separator ? separator + 3 : entry;
+    const size_t host_length = strcspn(host, "/*");
+    const char *rest = host + host_length;
+    const bool is_any = strcmp(entry, "*") == 0;
+    *length = is_any ? 1 : (size_t)(rest - entry);
+    if (!is_any && (!separator || host_length == 0 || (*rest && strcmp(rest, "/") != 0))) {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "\"%.60s\" is not an origin such as https://viewer.example.org", entry);
+    }
+    return true;
+}
+
+/* Appends the entries of a string, which commas or spaces separate. */
+static bool append_entries(json_t *list, const json_t *value, entry_check *check, lm_error *error)
+{
+    if (!json_is_string(value)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "%s is not a string", TEXT(value));
+    }
+    char *text = strdup(json_string_value(value));
+    bool ok = text || lm_fail_memory(error);
+    for (char *rest = text, *entry; ok && (entry = strsep(&rest, ", \t"));) {
+        size_t length;
+        ok = !*entry || (check(entry, &length, error) &&
+                         (json_array_append_new(list, json_stringn_nocheck(entry, length)) == 0 ||
+                          lm_fail_memory(error)));
+    }
+    free(text);
+    return ok;
+}
+
+static bool store_list(const json_t *value, entry_check *check, json_t **list, lm_error *error)
+{
+    json_decref(*list);
+    *list = json_array();
+    if (!json_is_array(value)) {
+        return append_entries(*list, value, check, error);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (!append_entries(*list, json_array_get(value, i), check, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool store_hosts(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return store_list(value, check_host, field, error);
+}
+
+static bool store_origins(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return store_list(value, check_origin, field, error);
+}
+
+static bool store_colours(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    static const char *const names[] = {"rgb", "ycbcr", NULL};
+    static const lm_ycc_rule rules[] = {LM_YCC_NEVER, LM_YCC_ALWAYS};
+    if (!json_is_object(value)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "\"%.60s\" is not an object such as {\"old/a.svs\": \"rgb\"}", TEXT(value));
+    }
+    json_t *overrides = *(json_t **)field = json_object();
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        const char *id = json_object_iter_key(at);
+        uint32_t index;
+        if (!lm_parse_choice(TEXT(json_object_iter_value(at)), names, &index, error)) {
+            lm_error_prefix(error, "%.80s", id);
+            return false;
+        }
+        if (json_object_set_new(overrides, id, json_integer(rules[index])) != 0) {
+            return lm_fail_memory(error);
+        }
+    }
+    return true;
+}
+
+enum {
+    SERVING = LM_IN_SERVE | LM_IN_FILE,
+    DECODING = SERVING | LM_IN_DECODE | LM_IN_BENCH,
+    COMMANDS = LM_IN_SERVE | LM_IN_INFO | LM_IN_DECODE | LM_IN_BENCH,
+};
+
+#define FIELD(store, field) store, offsetof(lm_settings, field), 0, 0
+#define NUMBER(field, low, high) store_number, offsetof(lm_settings, field), low, high
+
+const lm_option lm_options[] = {
+    {NULL, "path", NULL, NULL, LM_IN_FILE, FIELD(store_path, path)},
+    {NULL, "colour_overrides", NULL, NULL, LM_IN_FILE, FIELD(store_colours, colour_overrides)},
+    {"level", NULL, "N", "the pyramid level (default 0, full resolution)", LM_IN_DECODE,
+     NUMBER(level, 0, UINT16_MAX)},
+    {"region", NULL, "X,Y,W,H", "a part of it, in that level's pixels", LM_IN_DECODE,
+     FIELD(store_region, region)},
+    {"batch", NULL, "N", "the most tiles in a GPU batch", LM_IN_BENCH, NUMBER(batch, 1, 65536)},
+    {"lanes", NULL, "N", "GPU batches in flight", LM_IN_BENCH, NUMBER(lanes, 1, 64)},
+    {"seconds", NULL, "N", "how long to measure", LM_IN_BENCH, NUMBER(seconds, 1, 3600)},
+    {"json", NULL, NULL, "print JSON", LM_IN_BENCH, FIELD(store_switch, json)},
+    {"listen", "listen", "HOST:PORT", "default 127.0.0.1:8080; port 0 picks a free one", SERVING,
+     FIELD(store_address, listen)},
+    {"public", "public", NULL, "allow an address that other machines reach", SERVING,
+     FIELD(store_switch, public)},
+    {"config", NULL, "FILE", "a JSON configuration; flags override it", COMMANDS,
+     FIELD(store_path, config)},
+    {"backend", "backend", "auto|cpu|cuda", "where to decode (default auto)", DECODING,
+     FIELD(store_backend, backend)},
+    {"memory", "memory", "SIZE", "the host memory budget, such as 512M or 2G", DECODING,
+     FIELD(store_size, memory)},
+    {"gpu-memory", "gpu_memory", "SIZE", "the device's (default a quarter of what is free)",
+     DECODING, FIELD(store_size, gpu_memory)},
+    {"threads", "threads", "N", "decoding threads (default one a core)", DECODING,
+     NUMBER(threads, 1, 1024)},
+    {"http-threads", "http_threads", "N", "HTTP threads (default one for two cores)", SERVING,
+     NUMBER(http_threads, 1, 256)},
+    {"read-ahead", "read_ahead", "on|off", "prepare a tile's neighbours when idle (default on)",
+     SERVING, FIELD(store_switch, read_ahead)},
+    {"open-files", "open_files", "N", "image files held open (default 256)", SERVING,
+     NUMBER(open_files, 1, 1 << 20)},
+    {"connections", "connections", "N", "open connections (default 16384)", SERVING,
+     NUMBER(connections, 1, 1 << 20)},
+    {"idle-seconds", "idle_seconds", "N", "close a connection after this silence (default 60)",
+     SERVING, NUMBER(idle_seconds, 1, 86400)},
+    {"allowed-hosts", "allowed_hosts", "A,B", "host names to answer to besides local ones", SERVING,
+     FIELD(store_hosts, allowed_hosts)},
+    {"cors-origins", "cors_origins", "A,B", "web origins whose scripts may read responses", SERVING,
+     FIELD(store_origins, cors_origins)},
+    {"log-requests", "log_requests", NULL, "log every request, not only failures", SERVING,
+     FIELD(store_switch, log_requests)},
+};
+
+const size_t lm_option_count = LM_COUNT(lm_options);
+
+void lm_settings_init(lm_settings *settings)
+{
+    *settings = (lm_settings){
+        .listen = {"127.0.0.1", 8080},
+        .read_ahead = true,
+        .open_files = 256,
+        .connections = 16384,
+        .idle_seconds = 60,
+    };
+}
+
+void lm_settings_free(lm_settings *settings)
+{
+    free(settings->path);
+    free(settings->config);
+    json_decref(settings->allowed_hosts);
+    json_decref(settings->cors_origins);
+    json_decref(settings->colour_overrides);
+}
+
+bool lm_settings_set(lm_settings *settings, const lm_option *option, json_t *value, lm_error *error)
+{
+    return option->store(option, value, (char *)settings + option->offset, error);
+}

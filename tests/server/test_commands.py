@@ -1,0 +1,58 @@
+"""Usage, exit statuses, and the commands info and bench."""
+
+import json
+import re
+
+import pytest
+
+from harness import run, serve, succeed
+
+
+def test_help_and_version():
+    assert re.fullmatch(r"lamella \d+\.\d+\.\d+\n", succeed("--version"))
+    for command, flag in (("serve", "listen"), ("info", "config"), ("decode", "region"),
+                          ("bench", "batch")):
+        assert command in succeed("--help") and f"--{flag}" in succeed(command, "--help")
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ("", "Usage"), ("view", "view"), ("info", "FILE"), ("info a b", "argument b"),
+    ("serve --port 1", "--port"), ("serve -x", "-x"), ("serve --memory", "--memory"),
+    ("serve --memory lots", "lots"), ("serve --threads 0", "--threads"),
+    ("serve --backend gpu", "auto, cpu, cuda"), ("serve --listen here", "--listen"),
+    ("info a --level 1", "--level"), ("decode a", "OUT"), ("decode a b.gif", ".pgx"),
+    ("decode a b.png --region 1,2,3", "X,Y,W,H"), ("decode a b.png --region 1,2,0,4", "X,Y,W,H"),
+    ("decode a b.png --level -1", "--level"), ("bench a --batch 1.5", "--batch"),
+])
+def test_wrong_usage_exits_2(arguments, cause):
+    result = run(*arguments.split())
+    assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+
+
+@pytest.mark.parametrize("command", ["serve --listen 127.0.0.1:0", "info", "bench", "decode"])
+@pytest.mark.parametrize("name", ["absent.svs", "notes.svs"])
+def test_a_bad_file_is_named_and_exits_1(tmp_path, command, name):
+    (tmp_path / "notes.svs").write_text("not an image at all\n")
+    result = run(*command.split(), name, *["out.png"][:command == "decode"], cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "") and name in result.stderr
+
+
+def test_info_wants_a_file(tmp_path):
+    result = run("info", tmp_path)
+    assert result.returncode == 1 and "folder" in result.stderr
+
+
+def test_a_port_in_use_is_an_error(slide):
+    with serve(slide) as server:
+        result = run("serve", slide, "--listen", f"127.0.0.1:{server.port}")
+    assert result.returncode == 1 and "in use" in result.stderr
+
+
+def test_bench_reports_a_rate_and_its_stages(slide, backend):
+    options = ["bench", slide, "--backend", backend.name, "--batch", 16, "--seconds", 1]
+    report = json.loads(succeed(*options, "--json"))
+    assert report["backend"] == backend.name and report["tiles_per_batch"] <= 16
+    assert report["tiles_per_second"] == pytest.approx(report["tiles"] / report["seconds"])
+    assert report["pixel_bytes"] == report["tiles"] * 256 * 256 * 3
+    table = succeed(*options)
+    assert "tiles a second" in table and all(stage in table for stage in report["stage_seconds"])

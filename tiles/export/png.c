@@ -1,0 +1,77 @@
+#include "tiles/export/writer.h"
+
+#include <spng.h>
+
+typedef struct {
+    spng_ctx *encoder;
+    size_t pitch;
+} png_writer;
+
+static bool check(int status, lm_error *error)
+{
+    if (status == SPNG_IO_ERROR || status == SPNG_IO_EOF) {
+        return lm_fail_write(error);
+    }
+    return status == SPNG_OK || status == SPNG_EOI ||
+           lm_fail(error, LM_ERROR_IO, "cannot write the PNG: %s", spng_strerror(status));
+}
+
+static bool describe(const lm_layout *layout, struct spng_ihdr *header, lm_error *error)
+{
+    if (layout->type == LM_SAMPLE_I8 || layout->type == LM_SAMPLE_I16) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "PNG cannot hold signed samples; write .tif or .pgx");
+    }
+    if (layout->bands != 1 && layout->bands != 3) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "PNG cannot hold %u bands; write .tif or .pgx",
+                       layout->bands);
+    }
+    static const uint8_t types[2][2] = {
+        {SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA},
+        {SPNG_COLOR_TYPE_TRUECOLOR, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA}};
+    *header = (struct spng_ihdr){
+        .width = layout->width,
+        .height = layout->height,
+        .bit_depth = (uint8_t)(8 * lm_sample_bytes(layout->type)),
+        .color_type = types[layout->bands == 3][layout->alpha],
+    };
+    return true;
+}
+
+static bool begin(void *state, const lm_export_picture *picture, lm_outputs *outputs,
+                  lm_error *error)
+{
+    png_writer *writer = state;
+    struct spng_ihdr header;
+    if (!describe(&picture->layout, &header, error)) {
+        return false;
+    }
+    writer->pitch = lm_layout_pitch(&picture->layout);
+    spng_ctx *encoder = writer->encoder = spng_ctx_new(SPNG_CTX_ENCODER);
+    if (!encoder) {
+        return lm_fail_memory(error);
+    }
+    FILE *file = lm_outputs_add(outputs, picture->target, error);
+    /* zlib's default level is several times slower than decoding, and gains little on tissue. */
+    return file && check(spng_set_png_file(encoder, file), error) &&
+           check(spng_set_ihdr(encoder, &header), error) &&
+           check(spng_set_option(encoder, SPNG_IMG_COMPRESSION_LEVEL, 1), error) &&
+           check(spng_set_option(encoder, SPNG_FILTER_CHOICE, SPNG_FILTER_CHOICE_UP), error) &&
+           check(spng_encode_image(encoder, NULL, 0, SPNG_FMT_PNG,
+                                   SPNG_ENCODE_PROGRESSIVE | SPNG_ENCODE_FINALIZE),
+                 error);
+}
+
+static bool write_row(void *state, const uint8_t *row, uint32_t y, lm_error *error)
+{
+    (void)y;
+    const png_writer *writer = state;
+    return check(spng_encode_row(writer->encoder, row, writer->pitch), error);
+}
+
+static void destroy(void *state)
+{
+    spng_ctx_free(((png_writer *)state)->encoder);
+}
+
+const lm_writer lm_png_writer = {false, sizeof(png_writer), begin, write_row, destroy};
