@@ -1,5 +1,5 @@
 /* Reads a chunk's filtered bytes as tokens, a span of them in each thread. A token belongs to the
- * thread in whose span it starts, and a run ends where its warp does. */
+ * thread in whose span it starts, and a run ends where its chunk does. */
 #ifndef LM_CUDA_ENCODE_PNG_TOKENS_H
 #define LM_CUDA_ENCODE_PNG_TOKENS_H
 
@@ -14,6 +14,12 @@ typedef union {
     uint32_t words[PNG_SPAN_WORDS + 1];
     uint8_t bytes[LM_PNG_SPAN_BYTES];
 } png_span;
+
+/* Every span's changes, and for each warp the lanes that have any. */
+typedef struct {
+    uint32_t spans[LM_PNG_THREADS];
+    uint32_t lanes[LM_PNG_THREADS / LM_WARP];
+} png_changes;
 
 typedef struct {
     const png_span *span;
@@ -46,27 +52,38 @@ LM_INLINE uint32_t png_count_repeats(const png_tokens *tokens)
                    : LM_PNG_SPAN_BYTES - tokens->next + tokens->repeats_after;
 }
 
-/* The repeats that reach this span from the lanes below. */
-LM_INLINE uint32_t png_repeats_before(uint32_t changes, uint32_t changing_lanes)
+/* The repeats that reach this span from those before it. The first span always has a change. */
+LM_INLINE uint32_t png_repeats_before(const png_changes *chunk)
 {
-    const uint32_t below = changing_lanes & ((1U << lm_lane()) - 1);
-    const uint32_t first_whole = below ? LM_WARP - (uint32_t)lm_clz(below) : 0;
-    const uint32_t nearest = lm_shuffle(changes, first_whole - 1);
-    return (lm_lane() - first_whole) * LM_PNG_SPAN_BYTES + (below ? (uint32_t)lm_clz(nearest) : 0);
+    if (lm_thread() == 0) {
+        return 0;
+    }
+    uint32_t warp = lm_thread() / LM_WARP;
+    uint32_t lanes = chunk->lanes[warp] & ((1U << lm_lane()) - 1);
+    while (!lanes) {
+        lanes = chunk->lanes[--warp];
+    }
+    const uint32_t span = warp * LM_WARP + 31 - (uint32_t)lm_clz(lanes);
+    return (lm_thread() - span - 1) * LM_PNG_SPAN_BYTES + (uint32_t)lm_clz(chunk->spans[span]);
 }
 
-LM_INLINE uint32_t png_repeats_after(uint32_t changes, uint32_t changing_lanes)
+LM_INLINE uint32_t png_repeats_after(const png_changes *chunk)
 {
-    const uint32_t above = changing_lanes >> lm_lane() >> 1;
-    const uint32_t whole = above ? (uint32_t)lm_ctz(above) : LM_WARP - 1 - lm_lane();
-    const uint32_t nearest = lm_shuffle(changes, lm_lane() + 1 + whole);
-    return whole * LM_PNG_SPAN_BYTES + (above ? (uint32_t)lm_ctz(nearest) : 0);
+    uint32_t warp = lm_thread() / LM_WARP;
+    uint32_t lanes = chunk->lanes[warp] & ~1U << lm_lane();
+    while (!lanes && ++warp < LM_COUNT(chunk->lanes)) {
+        lanes = chunk->lanes[warp];
+    }
+    const uint32_t span = warp * LM_WARP + (lanes ? (uint32_t)lm_ctz(lanes) : 0);
+    return (span - lm_thread() - 1) * LM_PNG_SPAN_BYTES +
+           (lanes ? (uint32_t)lm_ctz(chunk->spans[span]) : 0);
 }
 
-/* Every thread calls it, once all spans are filled. `remaining` counts the filtered bytes from the
- * start of the chunk to the end of the picture. */
+/* Every thread calls it once, after all spans are filled. `remaining` counts the filtered bytes
+ * from the start of the chunk to the end of the picture. */
 LM_INLINE png_tokens png_start_tokens(const png_span *spans, uint32_t remaining)
 {
+    LM_SHARED png_changes chunk;
     const uint32_t thread = lm_thread();
     png_tokens tokens = {&spans[thread], 0, 0, 0, 0};
     tokens.end = (uint32_t)lm_clamp((int32_t)remaining - (int32_t)thread * LM_PNG_SPAN_BYTES, 0,
@@ -75,10 +92,15 @@ LM_INLINE png_tokens png_start_tokens(const png_span *spans, uint32_t remaining)
     tokens.changes = png_find_changes(tokens.span, word_before) | (thread == 0) |
                      (tokens.end < LM_PNG_SPAN_BYTES ? ~0U << tokens.end : 0);
     const uint32_t changing_lanes = lm_ballot(tokens.changes != 0);
-    tokens.repeats_after = png_repeats_after(tokens.changes, changing_lanes);
+    chunk.spans[thread] = tokens.changes;
+    if (lm_lane() == 0) {
+        chunk.lanes[thread / LM_WARP] = changing_lanes;
+    }
+    lm_sync_group();
+    tokens.repeats_after = png_repeats_after(&chunk);
 
     /* Skip what a run from an earlier span covers. */
-    const uint32_t begun = png_repeats_before(tokens.changes, changing_lanes) % LM_PNG_LONGEST_RUN;
+    const uint32_t begun = png_repeats_before(&chunk) % LM_PNG_LONGEST_RUN;
     const uint32_t run = LM_MIN(begun + png_count_repeats(&tokens), (uint32_t)LM_PNG_LONGEST_RUN);
     tokens.next = begun && run >= LM_PNG_SHORTEST_RUN ? run - begun : 0;
     return tokens;

@@ -41,7 +41,7 @@ test_picture picture_paint(uint32_t width, uint32_t height, uint32_t quality, te
         .encoding = {png ? LM_FORMAT_PNG : LM_FORMAT_JPEG, png ? 0 : (uint8_t)quality},
     };
     const uint32_t step = lm_layout_pixel_bytes(&picture.layout), pitch = width * step;
-    picture.pixels = malloc(lm_layout_bytes(&picture.layout));
+    picture.pixels = calloc(height, pitch);
     ck_assert_ptr_nonnull(picture.pixels);
     for (uint32_t i = 0; i < pitch * height; i++) {
         const uint32_t x = i % pitch / step, y = i / pitch;

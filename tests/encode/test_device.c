@@ -102,8 +102,8 @@ START_TEST(blank_glass_is_tiny)
         picture_paint(256, 256, LM_DEFAULT_QUALITY, PAINT_WHITE, &random),
     };
     check_batch(pictures, LM_COUNT(pictures));
-    ck_assert_uint_lt(pictures[0].size, 1500);
-    ck_assert_uint_lt(pictures[1].size, 1500);
+    ck_assert_uint_lt(pictures[0].size, 1000);
+    ck_assert_uint_lt(pictures[1].size, 1000);
     ck_assert_uint_lt(pictures[2].size, 1800);
 }
 END_TEST

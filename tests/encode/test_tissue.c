@@ -90,7 +90,7 @@ static void check_tissue(test_picture *pictures, size_t count)
     for (size_t i = 0; i < count; i++) {
         picture_check_file(&pictures[i]);
         /* Blank glass has a test of its own. */
-        if (pictures[i].encoding.format == LM_FORMAT_PNG && pictures[i].size > 1500) {
+        if (pictures[i].encoding.format == LM_FORMAT_PNG && pictures[i].size > 1000) {
             ck_assert_uint_le(pictures[i].size, default_png_size(&pictures[i]) * 115 / 100);
         }
     }
