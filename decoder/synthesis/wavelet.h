@@ -18,14 +18,26 @@ typedef struct {
     lm_words given[4];
 } lm_pipeline;
 
+typedef enum {
+    LM_LIFTING_53,
+    LM_LIFTING_97_FIRST,
+    LM_LIFTING_97_SECOND,
+} lm_lifting;
+
+/* Three samples in a row, of which the last is the low one that went in. */
 typedef struct {
-    lm_words odd, even;
+    lm_words even, odd, next_even;
 } lm_lifted;
 
 /* Samples 2 i and 2 i + 1 going in bring out 2 (i - lag) + 1 and the one after it. */
 LM_VECTOR_INLINE int32_t lm_wavelet_lag(bool reversible)
 {
     return reversible ? 1 : 2;
+}
+
+LM_VECTOR_INLINE lm_lifting lm_wavelet_first(bool reversible)
+{
+    return reversible ? LM_LIFTING_53 : LM_LIFTING_97_FIRST;
 }
 
 /* The predecessors of the values `now`. */
@@ -42,22 +54,24 @@ LM_VECTOR_INLINE lm_words lm_wavelet_lift_97(lm_words value, lm_words before, lm
     return (lm_words)((lm_floats)value - parameter * ((lm_floats)before + (lm_floats)after));
 }
 
-LM_VECTOR_INLINE lm_lifted lm_wavelet_lift(lm_pipeline *pipeline, lm_words low, lm_words high,
-                                           bool along_row, bool reversible)
+/* Two lifting steps, the even positions' and then the odd ones': all of 5/3, or a half of 9/7. */
+LM_VECTOR_INLINE lm_lifted lm_wavelet_lift(lm_words given[2], lm_words low, lm_words high,
+                                           lm_lifting lifting, bool along_row)
 {
-    const lm_words high_before = lm_wavelet_before(&pipeline->given[0], high, along_row);
-    if (reversible) {
-        const lm_words even = low - (lm_words)((lm_ints)(high_before + high + 2) >> 2);
-        const lm_words even_before = lm_wavelet_before(&pipeline->given[1], even, along_row);
-        return (lm_lifted){high_before + (lm_words)((lm_ints)(even_before + even) >> 1), even};
+    lm_lifted out;
+    const lm_words high_before = lm_wavelet_before(&given[0], high, along_row);
+    if (lifting == LM_LIFTING_53) {
+        out.next_even = low - (lm_words)((lm_ints)(high_before + high + 2) >> 2);
+        out.even = lm_wavelet_before(&given[1], out.next_even, along_row);
+        out.odd = high_before + (lm_words)((lm_ints)(out.even + out.next_even) >> 1);
+        return out;
     }
-    const lm_words delta = lm_wavelet_lift_97(low, high_before, high, LM_97_DELTA);
-    const lm_words delta_before = lm_wavelet_before(&pipeline->given[1], delta, along_row);
-    const lm_words gamma = lm_wavelet_lift_97(high_before, delta_before, delta, LM_97_GAMMA);
-    const lm_words gamma_before = lm_wavelet_before(&pipeline->given[2], gamma, along_row);
-    const lm_words beta = lm_wavelet_lift_97(delta_before, gamma_before, gamma, LM_97_BETA);
-    const lm_words beta_before = lm_wavelet_before(&pipeline->given[3], beta, along_row);
-    return (lm_lifted){lm_wavelet_lift_97(gamma_before, beta_before, beta, LM_97_ALPHA), beta};
+    const bool first = lifting == LM_LIFTING_97_FIRST;
+    out.next_even = lm_wavelet_lift_97(low, high_before, high, first ? LM_97_DELTA : LM_97_BETA);
+    out.even = lm_wavelet_before(&given[1], out.next_even, along_row);
+    out.odd =
+        lm_wavelet_lift_97(high_before, out.even, out.next_even, first ? LM_97_GAMMA : LM_97_ALPHA);
+    return out;
 }
 
 /* Maps a band's columns from `first` on, with the extent's symmetric extension. */
@@ -84,10 +98,24 @@ LM_VECTOR_INLINE void lm_wavelet_row(const lm_source bands[2], int32_t y, size_t
     const lm_source_row high = lm_source_at(&bands[1], y);
     lm_pipeline pipeline = {0};
     for (size_t k = 0; k < vectors; k++) {
+        uint32_t *pair = line + 2 * k * LM_LANES;
+        const lm_lifted lifted = lm_wavelet_lift(
+            pipeline.given, lm_source_read(&low, k, reversible),
+            lm_source_read(&high, k, reversible), lm_wavelet_first(reversible), true);
+        if (reversible) {
+            lm_vector_interleave(pair, lifted.odd, lifted.next_even);
+        } else {
+            lm_vector_store(pair, lifted.even);
+            lm_vector_store(pair + LM_LANES, lifted.odd);
+        }
+    }
+    /* In one loop, the chain of all four steps is too long for a processor to overlap its turns. */
+    for (size_t k = 0; !reversible && k < vectors; k++) {
+        uint32_t *pair = line + 2 * k * LM_LANES;
         const lm_lifted lifted =
-            lm_wavelet_lift(&pipeline, lm_source_read(&low, k, reversible),
-                            lm_source_read(&high, k, reversible), true, reversible);
-        lm_vector_interleave(line + 2 * k * LM_LANES, lifted.odd, lifted.even);
+            lm_wavelet_lift(pipeline.given + 2, lm_vector_load(pair),
+                            lm_vector_load(pair + LM_LANES), LM_LIFTING_97_SECOND, true);
+        lm_vector_interleave(pair, lifted.odd, lifted.next_even);
     }
 }
 
@@ -97,10 +125,15 @@ LM_VECTOR_INLINE void lm_wavelet_columns(lm_pipeline *pipelines, const uint32_t 
                                          uint32_t *even, bool reversible)
 {
     for (size_t x = 0; x < width; x += LM_LANES) {
-        const lm_lifted lifted = lm_wavelet_lift(pipelines++, lm_vector_load(low + x),
-                                                 lm_vector_load(high + x), false, reversible);
+        lm_words *given = pipelines[x / LM_LANES].given;
+        lm_lifted lifted = lm_wavelet_lift(given, lm_vector_load(low + x), lm_vector_load(high + x),
+                                           lm_wavelet_first(reversible), false);
+        if (!reversible) {
+            lifted =
+                lm_wavelet_lift(given + 2, lifted.even, lifted.odd, LM_LIFTING_97_SECOND, false);
+        }
         lm_vector_store(odd + x, lifted.odd);
-        lm_vector_store(even + x, lifted.even);
+        lm_vector_store(even + x, lifted.next_even);
     }
 }
 
