@@ -13,7 +13,7 @@ typedef enum {
     PAINT_CHECKERS, /* the largest coefficients, after long runs of zeros */
     PAINT_WAVES,
     PAINT_RUNS,   /* flat stretches of every length */
-    PAINT_SKEWED, /* each difference half as frequent as the last: the deepest Huffman tree */
+    PAINT_SKEWED, /* a few differences are frequent and many are rare */
     PAINT_COUNT,
 } test_paint;
 

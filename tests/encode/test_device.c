@@ -93,6 +93,29 @@ START_TEST(large_pictures)
 }
 END_TEST
 
+/* Differences with Fibonacci's counts, scattered so that none forms a run. With the filter type and
+ * the end of the block, their Huffman tree is 17 deep. */
+START_TEST(codes_are_limited_to_15_bits)
+{
+    enum {
+        BYTES = 6762,
+        SCATTER = 4181
+    };
+    test_picture picture = picture_paint(BYTES / 3, 1, AS_PNG, PAINT_WHITE, NULL);
+    for (uint32_t done = 0, before = 1, count = 2, symbol = 100; done < BYTES; symbol++) {
+        for (const uint32_t end = done + count; done < end; done++) {
+            picture.pixels[done * SCATTER % BYTES] = (uint8_t)symbol;
+        }
+        count += before;
+        before = count - before;
+    }
+    for (uint32_t i = 3; i < BYTES; i++) {
+        picture.pixels[i] = (uint8_t)(picture.pixels[i] + picture.pixels[i - 3]);
+    }
+    check_batch(&picture, 1);
+}
+END_TEST
+
 START_TEST(blank_glass_is_tiny)
 {
     test_random random = {7};
@@ -119,6 +142,7 @@ int main(void)
     tcase_add_loop_test(tests, extreme_shapes, 0, LM_COUNT(qualities));
     tcase_add_loop_test(tests, mixed_batches_take_seven_launches, 0, 2);
     tcase_add_test(tests, large_pictures);
+    tcase_add_test(tests, codes_are_limited_to_15_bits);
     tcase_add_test(tests, blank_glass_is_tiny);
     suite_add_tcase(suite, tests);
     return test_run(suite);
