@@ -62,8 +62,8 @@ static void choose_grid(test_random *random, test_j2k_options *options)
     if (one_in(random, 2)) {
         options->tile_width = test_random_between(random, options->width / 4 + 8, 200);
         options->tile_height = test_random_between(random, options->height / 4 + 8, 200);
-        options->tile_x0 = options->x0 - LM_MIN(options->x0, test_random_between(random, 0, 7));
-        options->tile_y0 = options->y0 - LM_MIN(options->y0, test_random_between(random, 0, 7));
+        options->tile_x0 = options->x0 - test_random_between(random, 0, LM_MIN(options->x0, 7));
+        options->tile_y0 = options->y0 - test_random_between(random, 0, LM_MIN(options->y0, 7));
         shortest = LM_MIN(options->tile_width, options->tile_height);
     }
     options->levels = test_random_between(random, 0, LM_MIN(5, floor_log2(shortest)));
@@ -78,7 +78,11 @@ static void choose_coding(test_random *random, test_j2k_options *options)
     options->style = one_in(random, 2) ? test_random_between(random, 0, 63) : 0;
     options->layers = one_in(random, 2) ? test_random_between(random, 2, 5) : 1;
     options->ratio = one_in(random, 3) ? (float)test_random_between(random, 2, 10) : 0;
-    options->roi_shift = one_in(random, 8) ? test_random_between(random, 1, 4) : 0;
+    /* OpenJPEG's decoder starts bypass at the wrong pass under an ROI shift. */
+    const bool bypass = options->style & 1;
+    options->roi_shift = one_in(random, 6) && !bypass ? test_random_between(random, 1, 4) : 0;
+    /* Its 9/7 high-pass gain is 3e-5 too low, which full-range edges show from 15 bits on. */
+    options->precision = LM_MIN(options->precision, options->reversible ? 16U : 14U);
 }
 
 static void choose_packets(test_random *random, test_j2k_options *options)
@@ -88,7 +92,11 @@ static void choose_packets(test_random *random, test_j2k_options *options)
         options->precinct_width = 1U << test_random_between(random, 3, 7);
         options->precinct_height = 1U << test_random_between(random, 3, 7);
     }
-    if (options->order <= 1 && one_in(random, 2)) {
+    /* OpenJPEG's tile-parts are valid only if every resolution has exactly one precinct. */
+    const bool regular =
+        !options->precinct_width &&
+        (options->levels == 0 || (!options->tile_width && !options->x0 && !options->y0));
+    if (options->order <= 1 && regular && options->chroma_dx * options->chroma_dy == 1) {
         options->tile_parts = "RLC"[test_random_between(random, 0, 2)];
     }
     options->plt = one_in(random, 3);
@@ -391,6 +399,17 @@ uint8_t *test_j2k_generate(const test_j2k_options *options, uint64_t seed, size_
     return bytes;
 }
 
+uint8_t *test_j2k_random_stream(test_random *random, uint32_t largest, test_j2k_options *options,
+                                size_t *size)
+{
+    uint8_t *bytes = NULL;
+    while (!bytes) {
+        *options = test_j2k_random_options(random, largest);
+        bytes = test_j2k_generate(options, test_random_word(random), size);
+    }
+    return bytes;
+}
+
 static void copy_planes(const opj_image_t *image, test_planes *planes)
 {
     planes->component_count = LM_MIN(image->numcomps, TEST_MAX_COMPONENTS);
@@ -416,8 +435,10 @@ bool test_j2k_reference(const uint8_t *bytes, size_t size, uint32_t reduction, t
     memory file = {.input = bytes, .size = size};
     opj_stream_t *stream = open_memory(&file);
     opj_image_t *image = NULL;
-    const bool ok = opj_setup_decoder(codec, &parameters) &&
-                    opj_read_header(stream, codec, &image) && opj_decode(codec, stream, image);
+    /* Without a decode area, OpenJPEG 2.5.0 gives an offset image's reductions a wrong size. */
+    const bool ok =
+        opj_setup_decoder(codec, &parameters) && opj_read_header(stream, codec, &image) &&
+        opj_set_decode_area(codec, image, 0, 0, 0, 0) && opj_decode(codec, stream, image);
     planes->component_count = 0;
     if (ok) {
         copy_planes(image, planes);

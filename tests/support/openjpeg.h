@@ -51,7 +51,8 @@ typedef struct {
  * transform with three or more components; five levels, or as many as the size allows. */
 test_j2k_options test_j2k_defaults(uint32_t width, uint32_t height, uint32_t components);
 
-/* A mix of all options that OpenJPEG can write, on an image of at most `largest` pixels a side. */
+/* A mix of all options, on an image of at most `largest` pixels a side. OpenJPEG refuses a few: its
+ * buffer is too small for a stream that is much larger than its pixels. */
 test_j2k_options test_j2k_random_options(test_random *random, uint32_t largest);
 
 /* The options in words, for a failure message; valid until the thread's next call. */
@@ -70,6 +71,10 @@ uint8_t *test_j2k_encode(const test_j2k_options *options, const test_planes *pla
 
 /* Encodes test_planes_generate(options, seed). */
 uint8_t *test_j2k_generate(const test_j2k_options *options, uint64_t seed, size_t *size);
+
+/* Draws random options until OpenJPEG accepts them. */
+uint8_t *test_j2k_random_stream(test_random *random, uint32_t largest, test_j2k_options *options,
+                                size_t *size);
 
 /* Decodes a codestream or JP2 file to the codestream's components, each at its own size, with no
  * palette, channel order or YCbCr conversion applied. */
