@@ -19,7 +19,7 @@ bool lm_cpu_has_avx2(void);
 /* Lets tests and benchmarks force the portable code. */
 void lm_cpu_allow_vectors(bool allowed);
 
-/* The cores that this process may run on. */
+/* The cores that this process may run on, within its container's quota. */
 uint32_t lm_cpu_count(void);
 
 #endif

@@ -79,20 +79,64 @@ static bool takes_whole_cell(const lm_job *job, const lm_cell *cell)
                            output->height >= cell->layout.height);
 }
 
-void lm_admission_enter(lm_engine *engine, lm_job *job)
+static bool is_cached(const lm_engine *engine, const lm_use *use)
 {
-    size_t surplus = 0;
+    const lm_cell *cell = lm_cells_find(&engine->cells, use->spare);
+    const bool on_host = use->job->on_host || !lm_gpu_works(&engine->gpu);
+    return cell && !(on_host && cell->berth.address);
+}
+
+/* Reserving for cells that are cached would evict others for nothing. Later rounds cannot count on
+ * the cache. */
+static void discount(lm_engine *engine, lm_job *job)
+{
+    for (size_t i = 0; !job->allowance && i < job->recipe->count; i++) {
+        lm_use *use = &job->uses[i];
+        if (lm_job_lacks(job, i)) {
+            use->charge = is_cached(engine, use) ? 0 : lm_use_full_charge(use);
+        }
+    }
+    lm_job_add_up(job, engine->budget);
+}
+
+static bool has_lost_discount(const lm_engine *engine, const lm_job *job)
+{
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        if (lm_job_lacks(job, i) && job->uses[i].charge == 0 && !is_cached(engine, &job->uses[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void start_reading(lm_engine *engine, const lm_use *use)
+{
+    lm_cell *cell = use->cell;
+    cell->charge = use->charge;
+    cell->prepaid = use->job->allowance > 0;
+    cell->spent = takes_whole_cell(use->job, cell);
+    lm_list_append(&engine->reads.ranks[cell->rank], &cell->link);
+    engine->unread_ahead += cell->rank == LM_RANK_AHEAD;
+}
+
+void lm_admission_take_cells(lm_engine *engine, lm_job *job)
+{
+    size_t surplus = 0, allowance = job->allowance ? job->allowance : SIZE_MAX;
     job->on_host |= !lm_gpu_works(&engine->gpu);
-    for (lm_use *use = job->uses; use < job->uses + job->recipe->count; use++) {
-        if (use->cell || !use->spare) {
+    job->has_more = false;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        lm_use *use = &job->uses[i];
+        if (!lm_job_lacks(job, i)) {
+            continue;
+        }
+        if (use->estimate > allowance) {
+            job->has_more = true;
             continue;
         }
         job->charge -= use->charge;
         if (lm_graph_attach(engine, use)) {
-            use->cell->charge = use->charge;
-            use->cell->spent = takes_whole_cell(job, use->cell);
-            lm_list_append(&engine->reads.ranks[job->rank], &use->cell->link);
-            engine->unread_ahead += job->rank == LM_RANK_AHEAD;
+            allowance -= use->estimate;
+            start_reading(engine, use);
         } else {
             surplus += use->charge;
         }
@@ -100,6 +144,23 @@ void lm_admission_enter(lm_engine *engine, lm_job *job)
     if (surplus > 0) {
         lm_budget_release(engine->budget, surplus);
     }
+}
+
+void lm_admission_repeat(lm_engine *engine, lm_job *job)
+{
+    lm_admission_leave(engine, job);
+    lm_budget_release(engine->budget, job->charge);
+    job->charge = 0;
+    lm_list_insert(&engine->arrivals.ranks[job->rank], NULL, &job->link);
+}
+
+void lm_admission_enter(lm_engine *engine, lm_job *job)
+{
+    if (has_lost_discount(engine, job)) {
+        lm_admission_repeat(engine, job);
+        return;
+    }
+    lm_admission_take_cells(engine, job);
     lm_graph_advance(engine, job);
 }
 
@@ -119,6 +180,20 @@ static void starve(lm_engine *engine, lm_job *job)
     engine->counts.memory_waits++;
 }
 
+/* Without the lock. A job that is small beside the budget is not worth a look at the cache. */
+static void try_to_admit(lm_engine *engine, lm_job *job)
+{
+    if (!lm_job_plan(job, engine->budget) || must_gather(job) || engine->admission.starving > 0) {
+        return;
+    }
+    if (job->need > lm_budget_limit(engine->budget) / 1024) {
+        lm_engine_lock(engine);
+        discount(engine, job);
+        lm_engine_unlock(engine);
+    }
+    lm_admission_reserve(engine, job);
+}
+
 bool lm_admit_step(lm_engine *engine)
 {
     lm_job *jobs[LM_ADMIT_GROUP];
@@ -131,10 +206,7 @@ bool lm_admit_step(lm_engine *engine)
     }
     lm_engine_unlock(engine);
     for (size_t i = 0; i < count; i++) {
-        if (lm_job_plan(jobs[i], engine->budget) && !must_gather(jobs[i]) &&
-            engine->admission.starving == 0) {
-            lm_admission_reserve(engine, jobs[i]);
-        }
+        try_to_admit(engine, jobs[i]);
     }
     lm_engine_lock(engine);
     for (size_t i = 0; i < count; i++) {
@@ -163,6 +235,7 @@ bool lm_retry_step(lm_engine *engine)
     lm_job *job = lm_job_of(admission->starved.first);
     admission->retry_due = false;
     admission->retrying = true;
+    discount(engine, job);
     lm_engine_unlock(engine);
     const bool admitted = lm_admission_reserve(engine, job);
     lm_engine_lock(engine);

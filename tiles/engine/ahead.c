@@ -60,6 +60,7 @@ static const lm_image *push_seed(lm_ahead *ahead, lm_seed seed)
     *place = seed;
     if (displaced) {
         ahead->oldest = (ahead->oldest + 1) % LM_AHEAD_SEEDS;
+        ahead->stale -= ahead->stale > 0;
     } else {
         ahead->count++;
     }
@@ -88,6 +89,7 @@ const lm_image *lm_ahead_note(lm_engine *engine, const lm_image *image, const lm
     const double now = lm_now();
     if (is_loaded(engine)) {
         ahead->quiet_from = now + LOAD_MEMORY;
+        ahead->stale = ahead->count;
     }
     if (now < ahead->quiet_from) {
         return NULL;
@@ -194,7 +196,8 @@ bool lm_ahead_step(lm_engine *engine)
     }
     const lm_seed seed = pop_seed(ahead);
     const policy *rules = current_policy(engine);
-    const bool quiet = !is_loaded(engine) && lm_now() >= ahead->quiet_from;
+    const bool quiet = !is_loaded(engine) && ahead->count >= ahead->stale;
+    ahead->stale = LM_MIN(ahead->stale, ahead->count);
     const size_t most = quiet ? LM_MIN(room_in_flight(engine), (size_t)ahead->credit) : 0;
     lm_list jobs = {0};
     ahead->sowing = true;

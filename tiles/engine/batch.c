@@ -15,11 +15,16 @@ static bool add_decode(lm_engine *engine, lm_batch *batch, lm_cell *cell)
 {
     const bool stays = !cell->for_host && lm_cells_place(&engine->cells, cell);
     const lm_cuda_decode decode = {
-        .fragment = cell->fragment, .destination = cell->extent.address, .download = !stays};
+        .fragment = cell->fragment, .destination = cell->berth.address, .download = !stays};
     lm_cuda_cost cost = batch->cost;
-    lm_cuda_add_decode_cost(&cost, &decode);
+    if (stays) {
+        cost.host += cell->cost.host;
+        cost.device += cell->cost.device;
+    } else {
+        lm_cuda_add_decode_cost(&cost, &decode);
+    }
     if (!accept_cost(batch, batch->cuda.decode_count, cost)) {
-        lm_slabs_vacate(&engine->cells.slabs, &cell->extent);
+        lm_slabs_vacate(&engine->cells.slabs, &cell->berth);
         return false;
     }
     cell->state = LM_CELL_IN_LANE;
@@ -28,7 +33,7 @@ static bool add_decode(lm_engine *engine, lm_batch *batch, lm_cell *cell)
     batch->decodes[cell->decode] = decode;
     batch->cells[cell->decode] = cell;
     lm_cells_pin(&engine->cells, cell);
-    lm_work_add_cell(&batch->work, cell->fragment);
+    lm_work_add(&batch->work, &cell->work);
     return true;
 }
 
@@ -42,7 +47,7 @@ static bool locate(const lm_batch *batch, const lm_cell *cell, lm_cuda_cell *fou
         found->decode = cell->decode;
     } else if (cell->state == LM_CELL_READY) {
         found->place = cell->pixels ? LM_CELL_ON_HOST : LM_CELL_ON_DEVICE;
-        found->pixels = cell->pixels ? cell->pixels : cell->extent.address;
+        found->pixels = cell->pixels ? cell->pixels : cell->berth.address;
     } else {
         return false;
     }
@@ -67,14 +72,14 @@ static bool add_picture(lm_batch *batch, lm_job *job)
 
 typedef enum {
     DRAWN,      /* its picture is in the batch */
-    INCOMPLETE, /* it must wait for cells that others decode */
+    INCOMPLETE, /* it must wait for cells that others decode, or for its next round */
     NO_ROOM,
 } outcome;
 
 /* The job's cells go in even if its picture cannot, so a job may span batches. */
 static outcome add_job(lm_engine *engine, lm_batch *batch, lm_job *job)
 {
-    bool complete = true;
+    bool complete = !job->has_more;
     for (size_t i = 0; i < job->recipe->count; i++) {
         lm_cell *cell = job->uses[i].cell;
         if (cell && cell->state == LM_CELL_PARSED && !add_decode(engine, batch, cell)) {
@@ -100,10 +105,10 @@ static bool take_job(lm_engine *engine, lm_batch *batch, lm_job *job)
     lm_gpu_dequeue(&engine->gpu, job);
     if (result == DRAWN) {
         lm_list_append(&batch->jobs, &job->link);
-    } else if (result == INCOMPLETE) {
+    } else if (result == INCOMPLETE && job->unready > 0) {
         job->waiting = true;
     } else {
-        job->on_host = true;
+        job->on_host |= result == NO_ROOM;
         lm_graph_advance(engine, job);
     }
     return true;

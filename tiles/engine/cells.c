@@ -60,7 +60,7 @@ void lm_cells_bury(lm_budget *budget, lm_list *dead)
 
 void lm_error_damaged_cell(lm_error *error, lm_cell_key key, lm_damage damage)
 {
-    lm_error_set(error, LM_ERROR_DAMAGED, "level %u, column %u, row %u: %s", key.level, key.column,
+    lm_error_set(error, LM_ERROR_DAMAGED, "level %u, tile %u,%u: %s", key.level, key.column,
                  key.row, lm_damage_text(damage));
 }
 
@@ -99,7 +99,7 @@ void lm_cells_unlist(lm_cells *cells, lm_cell *cell)
 /* It does not change while the cell lies there. */
 static lm_shelf shelf_of(const lm_cell *cell)
 {
-    if (cell->extent.address) {
+    if (cell->berth.address) {
         return LM_SHELF_DEVICE;
     }
     if (cell->name.key.kind == LM_CELL_DERIVED || cell->uses > USES_IN_A_SCAN) {
@@ -117,7 +117,7 @@ static void unshelve(lm_cells *cells, lm_cell *cell)
 static void condemn(lm_cells *cells, lm_cell *cell)
 {
     lm_cells_unlist(cells, cell);
-    lm_slabs_vacate(&cells->slabs, &cell->extent);
+    lm_slabs_vacate(&cells->slabs, &cell->berth);
     lm_list_append(&cells->dead, &cell->link);
 }
 
@@ -131,9 +131,9 @@ void lm_cells_pin(lm_cells *cells, lm_cell *cell)
 {
     if (cell->pins++ == 0 && cell->state == LM_CELL_READY) {
         unshelve(cells, cell);
-        cell->extent.hot = true;
+        cell->berth.hot = true;
     }
-    cell->extent.pinned = true;
+    cell->berth.pinned = true;
 }
 
 void lm_cells_unpin(lm_cells *cells, lm_cell *cell)
@@ -141,7 +141,7 @@ void lm_cells_unpin(lm_cells *cells, lm_cell *cell)
     if (--cell->pins > 0) {
         return;
     }
-    cell->extent.pinned = false;
+    cell->berth.pinned = false;
     if (cell->state == LM_CELL_READY && cell->listed) {
         lm_list_append(&cells->shelves[shelf_of(cell)], &cell->link);
         cells->bytes[shelf_of(cell)] += cell->charge;
@@ -150,15 +150,15 @@ void lm_cells_unpin(lm_cells *cells, lm_cell *cell)
     }
 }
 
-static void evict_extent(void *context, lm_extent *extent)
+static void evict_berth(void *context, lm_berth *berth)
 {
-    evict(context, LM_OWNER(extent, lm_cell, extent));
+    evict(context, LM_OWNER(berth, lm_cell, berth));
 }
 
 bool lm_cells_place(lm_cells *cells, lm_cell *cell)
 {
-    return lm_slabs_place(&cells->slabs, &cell->extent, lm_layout_bytes(&cell->layout),
-                          evict_extent, cells);
+    return lm_slabs_place(&cells->slabs, &cell->berth, lm_layout_bytes(&cell->layout), evict_berth,
+                          cells);
 }
 
 bool lm_cells_evict(lm_cells *cells, lm_shelf shelf, size_t bytes)

@@ -3,7 +3,9 @@
 #ifndef LM_TILES_ENGINE_CELLS_H
 #define LM_TILES_ENGINE_CELLS_H
 
+#include "cuda/backend.h"
 #include "tiles/engine/queue.h"
+#include "tiles/engine/router.h"
 #include "tiles/engine/slabs.h"
 #include "tiles/engine/table.h"
 #include "tiles/image.h"
@@ -42,6 +44,7 @@ typedef struct {
     uint32_t pins, uses;
     bool listed;     /* look-ups find it */
     bool spent;      /* its first user takes all of it */
+    bool prepaid;    /* the job that claimed it pays for the fragment */
     bool for_host;   /* a job needs it there */
     lm_link link;    /* in a queue of work, or on a shelf */
     lm_list waiters; /* lm_use, until it is ready or failed */
@@ -49,10 +52,12 @@ typedef struct {
 
     const lm_image *image; /* while it is awaited */
     lm_fragment *fragment; /* from then until it is decoded */
-    const void *lane;      /* in a lane: which, and where in its batch */
+    lm_work work;          /* of the fragment, like the cost if it stays on the device */
+    lm_cuda_cost cost;
+    const void *lane; /* in a lane: which, and where in its batch */
     uint32_t decode;
     uint8_t *pixels; /* on the host, or else */
-    lm_extent extent;
+    lm_berth berth;
 } lm_cell;
 
 typedef struct {

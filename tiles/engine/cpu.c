@@ -10,13 +10,12 @@ typedef struct {
     uint8_t *pixels;
     lm_damage damage;
     lm_execute_times times;
-    lm_work work;
     lm_error error;
 } decoding;
 
 static bool decode(lm_engine *engine, decoding *task)
 {
-    lm_work_add_cell(&task->work, task->fragment);
+
     if (!task->pixels) {
         task->pixels = lm_pixels_allocate(&task->fragment->output);
     }
@@ -56,7 +55,7 @@ bool lm_decode_step(lm_engine *engine)
         lm_graph_cell_damaged(engine, cell, task.damage);
     } else {
         const lm_execute_times *times = &task.times;
-        lm_router_observe_cpu(&engine->router, &task.work,
+        lm_router_observe_cpu(&engine->router, &cell->work,
                               times->blocks + times->wavelet + times->pack);
         lm_graph_cell_ready(engine, cell);
     }

@@ -3,21 +3,28 @@
  * children run depth first, with only a few side by side, and views take turns to gather. */
 #include "tiles/engine/state.h"
 
+/* What a view's children will hold is not known when it starts, so each descent gets this much. */
+#define BUDGET_A_DESCENT (32 * LM_MIB)
+
 static bool has_room_to_gather(const lm_engine *engine, const lm_job *job)
 {
-    const size_t share = lm_budget_limit(engine->budget) / LM_SHARE_GATHERING;
-    return engine->gathering.held == 0 || engine->gathering.held + job->derived_bytes <= share;
+    const lm_gathering *gathering = &engine->gathering;
+    const size_t limit = lm_budget_limit(engine->budget);
+    return gathering->views == 0 ||
+           (gathering->views < limit / BUDGET_A_DESCENT &&
+            gathering->held + job->derived_bytes <= limit / LM_SHARE_GATHERING);
 }
 
 static bool has_room_for_extra(const lm_engine *engine)
 {
-    const size_t most = lm_budget_limit(engine->budget) / (64 * LM_MIB);
+    const size_t most = lm_budget_limit(engine->budget) / (2 * BUDGET_A_DESCENT);
     return engine->gathering.extras < LM_MIN(most, 8 * engine->worker_count);
 }
 
 static void begin(lm_engine *engine, lm_job *job)
 {
     job->gathers = true;
+    engine->gathering.views += !job->target;
     engine->gathering.held += job->derived_bytes;
 }
 
@@ -35,7 +42,8 @@ static void start_child(lm_engine *engine, lm_use *use, bool extra)
 void lm_gather(lm_engine *engine, lm_job *job)
 {
     if (!job->gathers) {
-        if (!job->target && !has_room_to_gather(engine, job)) {
+        if (!job->target &&
+            (engine->gathering.postponed.first || !has_room_to_gather(engine, job))) {
             lm_list_append(&engine->gathering.postponed, &job->link);
             return;
         }
@@ -66,9 +74,12 @@ void lm_gather_end(lm_engine *engine, lm_job *job)
     if (!job->gathers) {
         return;
     }
+    gathering->views -= !job->target;
     gathering->held -= job->derived_bytes;
     while (gathering->postponed.first &&
            has_room_to_gather(engine, lm_job_of(gathering->postponed.first))) {
-        lm_gather(engine, lm_job_of(lm_list_pop(&gathering->postponed)));
+        lm_job *next = lm_job_of(lm_list_pop(&gathering->postponed));
+        begin(engine, next);
+        lm_gather(engine, next);
     }
 }

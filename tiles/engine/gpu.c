@@ -30,8 +30,11 @@ bool lm_gpu_open(lm_engine *engine, lm_error *error)
                                 LM_MIN(device / lanes, LARGEST_LANE_DEVICE)};
     gpu->slab_limit = all - lanes * limit.device;
     for (size_t i = 0; i < lanes; i++) {
-        gpu->lanes[gpu->lane_count] = lm_lane_start(engine, limit, error);
-        gpu->lane_count += gpu->lanes[gpu->lane_count] != NULL;
+        lm_lane *lane = lm_lane_start(engine, limit, error);
+        lm_engine_lock(engine);
+        gpu->lanes[gpu->lane_count] = lane;
+        gpu->lane_count += lane != NULL;
+        lm_engine_unlock(engine);
     }
     if (gpu->lane_count == 0) {
         lm_gpu_close(engine);

@@ -10,7 +10,7 @@ static bool is_pending(const lm_cell *cell)
 static lm_cell *find_usable(lm_engine *engine, const lm_use *use)
 {
     lm_cell *cell = lm_cells_find(&engine->cells, use->spare);
-    if (cell && use->job->on_host && cell->extent.address) {
+    if (cell && use->job->on_host && cell->berth.address) {
         lm_cells_pin(&engine->cells, cell);
         lm_cells_unlist(&engine->cells, cell);
         lm_cells_unpin(&engine->cells, cell);
@@ -65,16 +65,16 @@ static void restart(lm_engine *engine, lm_job *job)
             detach(engine, &job->uses[i]);
         }
     }
-    lm_admission_leave(engine, job);
-    lm_budget_release(engine->budget, job->charge);
-    job->charge = 0;
     job->on_host = true;
-    lm_list_insert(&engine->arrivals.ranks[job->rank], NULL, &job->link);
+    lm_admission_repeat(engine, job);
 }
 
 void lm_graph_advance(lm_engine *engine, lm_job *job)
 {
     job->waiting = false;
+    if (job->admitted && job->has_more && job->unready == 0 && !lm_job_failed(job)) {
+        lm_admission_take_cells(engine, job);
+    }
     if (job->awaited > 0) {
         /* Even a failed job waits: those cells are being read through its image. */
         job->waiting = true;
@@ -119,7 +119,7 @@ void lm_graph_cell_parsed(lm_engine *engine, lm_cell *cell)
 void lm_graph_cell_returned(lm_engine *engine, lm_cell *cell, bool to_host)
 {
     cell->state = LM_CELL_PARSED;
-    lm_slabs_vacate(&engine->cells.slabs, &cell->extent);
+    lm_slabs_vacate(&engine->cells.slabs, &cell->berth);
     for (lm_link *link = cell->waiters.first; link; link = link->next) {
         waiting_job(link)->on_host |= to_host;
         stir(engine, waiting_job(link));

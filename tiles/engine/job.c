@@ -90,30 +90,53 @@ static size_t decode_scratch(const lm_layout *layout)
     return lm_layout_bytes(layout) / lm_sample_bytes(layout->type) * 10;
 }
 
-/* It assumes that no cell is cached, so that a job that was admitted never needs more. */
+void lm_job_add_up(lm_job *job, const lm_budget *budget)
+{
+    size_t cached = 0;
+    job->need = result_charge(job) + job->allowance;
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        if (lm_job_lacks(job, i)) {
+            job->need += job->uses[i].charge;
+            cached += job->uses[i].charge ? 0 : lm_cell_ready_charge(&job->uses[i].spare->layout);
+        }
+    }
+    /* Scratch beyond the workers' share comes out of the share of work in flight. */
+    const bool greedy = job->scratch > lm_budget_limit(budget) / LM_SHARE_SCRATCH;
+    job->weight = job->need + cached + (greedy ? job->scratch : 0);
+}
+
+static void charge_in_full(lm_job *job, const lm_budget *budget)
+{
+    for (size_t i = 0; i < job->recipe->count; i++) {
+        job->uses[i].charge = lm_job_lacks(job, i) ? lm_use_full_charge(&job->uses[i]) : 0;
+    }
+    lm_job_add_up(job, budget);
+}
+
 static bool measure(lm_job *job, const lm_budget *budget)
 {
-    size_t scratch = lm_map_scratch(job->recipe).end;
-    job->need = result_charge(job);
-    job->derived_bytes = 0;
+    size_t largest_estimate = 0, estimates = 0;
+    job->scratch = lm_map_scratch(job->recipe).end;
+    job->derived_bytes = job->allowance = 0;
     for (size_t i = 0; i < job->recipe->count; i++) {
         const lm_ingredient *ingredient = &job->recipe->ingredients[i];
         if (lm_job_derives(job, i)) {
             job->derived_bytes += lm_cell_ready_charge(&ingredient->layout);
         } else if (!ingredient->absent) {
-            job->uses[i].charge = lm_cell_ready_charge(&ingredient->layout) +
-                                  lm_image_read_estimate(job->image, ingredient->key);
-            job->need += job->uses[i].charge;
-            scratch = LM_MAX(scratch, decode_scratch(&ingredient->layout));
+            job->uses[i].estimate = lm_image_read_estimate(job->image, ingredient->key);
+            estimates += job->uses[i].estimate;
+            largest_estimate = LM_MAX(largest_estimate, job->uses[i].estimate);
+            job->scratch = LM_MAX(job->scratch, decode_scratch(&ingredient->layout));
         }
     }
-    const size_t limit = lm_budget_limit(budget), peak = job->need + job->derived_bytes + scratch;
+    const size_t limit = lm_budget_limit(budget), allowance = LM_MAX(largest_estimate, limit / 8);
+    job->allowance = estimates > allowance ? allowance : 0;
+    charge_in_full(job, budget);
+    const size_t peak = job->need + job->derived_bytes + job->scratch;
     if (peak > limit - limit / 16) {
         lm_error_too_large(&job->error, budget, peak);
         return false;
     }
-    /* Scratch beyond the workers' share comes out of the share of work in flight. */
-    job->weight = job->need + (scratch > limit / LM_SHARE_SCRATCH ? scratch : 0);
     return true;
 }
 

@@ -17,8 +17,9 @@ typedef struct {
     lm_link link;  /* among the cell's waiters */
     /* Made beforehand, outside the lock, in case the job has to claim the cell. */
     lm_cell *spare;
-    lm_job *child; /* to derive the spare */
-    size_t charge; /* of the spare */
+    lm_job *child;   /* to derive the spare */
+    size_t estimate; /* for reading a stored cell */
+    size_t charge;   /* what the job reserves for it; 0 if it counts on the cache */
 } lm_use;
 
 struct lm_job {
@@ -37,9 +38,14 @@ struct lm_job {
     uint32_t unready;         /* cells that are neither ready nor failed */
 
     size_t derived_bytes; /* of its derived ingredients */
-    size_t need;          /* what admission reserves */
-    size_t weight;        /* what it counts for among the work in flight */
-    size_t charge;        /* what it holds of the budget */
+    /* A job too large to read all its cells at once takes them in rounds, and pays for one round's
+     * fragments from an allowance. */
+    size_t allowance;
+    bool has_more;  /* cells for another round */
+    size_t scratch; /* the most that one of its steps takes */
+    size_t need;    /* what admission reserves */
+    size_t weight;  /* what it counts for among the work in flight */
+    size_t charge;  /* what it holds of the budget */
     bool gathers, gathered, admitted;
     bool extra;   /* derives a cell while a sibling does too */
     bool on_cpu;  /* it was routed there */
@@ -55,8 +61,12 @@ struct lm_job {
 lm_job *lm_job_create(const lm_image *image, lm_rank rank);
 void lm_job_free(lm_job *job, lm_budget *budget);
 
-/* Gets the recipe, makes the spares and sizes the job. Failure is left in its `error`. */
+/* Gets the recipe, makes the spares and sizes the job as if no cell were cached. Failure is left in
+ * its `error`. */
 bool lm_job_plan(lm_job *job, const lm_budget *budget);
+
+/* Sets `need` and `weight` from the uses' charges. */
+void lm_job_add_up(lm_job *job, const lm_budget *budget);
 
 /* Hands on the malloc'd picture, or the job's error if it has one. */
 void lm_job_conclude(lm_job *job, lm_budget *budget, uint8_t *bytes, size_t size);
@@ -80,6 +90,18 @@ static inline bool lm_job_derives(const lm_job *job, size_t index)
 {
     const lm_ingredient *ingredient = &job->recipe->ingredients[index];
     return !ingredient->absent && ingredient->key.kind == LM_CELL_DERIVED;
+}
+
+/* Whether the ingredient is a stored cell that the job does not hold yet. */
+static inline bool lm_job_lacks(const lm_job *job, size_t index)
+{
+    return job->uses[index].spare && !job->uses[index].cell && !lm_job_derives(job, index);
+}
+
+/* What a use reserves so that it can claim its cell. */
+static inline size_t lm_use_full_charge(const lm_use *use)
+{
+    return lm_cell_ready_charge(&use->spare->layout) + (use->job->allowance ? 0 : use->estimate);
 }
 
 static inline lm_job *lm_job_of(const lm_link *link)

@@ -23,8 +23,8 @@ static snapshot take_snapshot(lm_engine *engine)
     const lm_cells *cells = &engine->cells;
     snapshot now = {
         .counts = engine->counts,
-        .jobs =
-            engine->jobs[LM_RANK_VIEW] + engine->jobs[LM_RANK_BULK] + engine->jobs[LM_RANK_AHEAD],
+        .jobs = engine->jobs[LM_RANK_VIEW] + engine->jobs[LM_RANK_BULK] +
+                engine->jobs[LM_RANK_AHEAD] + engine->ahead.count + engine->ahead.sowing,
         .starved = engine->admission.starved.count + engine->gathering.postponed.count,
         .arrivals = lm_queue_length(&engine->arrivals),
         .reads = lm_queue_length(&engine->reads),
@@ -158,7 +158,7 @@ static void report_caches(reporter *to, const snapshot *now, const lm_responses 
 
 static void report_queues(reporter *to, const snapshot *now)
 {
-    gauge(to, "lamella_jobs", "Pictures in the making.");
+    gauge(to, "lamella_jobs", "Pictures in the making, and places to read ahead from.");
     count(to, "", now->jobs);
     gauge(to, "lamella_queue_depth", "Jobs or cells that wait for each stage.");
     count(to, "queue=\"admit\"", now->arrivals);

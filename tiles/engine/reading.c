@@ -21,7 +21,7 @@ static void take_group(lm_engine *engine, read_group *group)
            bytes < LM_READ_GROUP_BYTES) {
         lm_cell *cell = LM_OWNER(lm_list_pop(queue), lm_cell, link);
         group->cells[group->count++] = cell;
-        bytes += cell->charge - lm_cell_ready_charge(&cell->layout);
+        bytes += lm_layout_bytes(&cell->layout);
     }
 }
 
@@ -47,6 +47,16 @@ static void charge_fragment(lm_engine *engine, lm_cell *cell, lm_cell_read *read
     }
 }
 
+/* This walks the fragment's tables, so it is done now, while they are in this core's cache. */
+static void appraise(const lm_engine *engine, lm_cell *cell, lm_fragment *fragment)
+{
+    lm_work_add_cell(&cell->work, fragment);
+    if (engine->gpu.cuda) {
+        uint8_t anywhere = 0;
+        lm_cuda_add_decode_cost(&cell->cost, &(lm_cuda_decode){fragment, .destination = &anywhere});
+    }
+}
+
 static void read_cells(lm_engine *engine, read_group *group)
 {
     qsort(group->cells, group->count, sizeof(lm_cell *), compare_images);
@@ -59,8 +69,11 @@ static void read_cells(lm_engine *engine, read_group *group)
         lm_image_read_cells(leader->image, &group->reads[first], end - first, &group->counts);
     }
     for (size_t i = 0; i < group->count; i++) {
-        if (group->reads[i].fragment) {
+        if (group->reads[i].fragment && !group->cells[i]->prepaid) {
             charge_fragment(engine, group->cells[i], &group->reads[i]);
+        }
+        if (group->reads[i].fragment) {
+            appraise(engine, group->cells[i], group->reads[i].fragment);
         }
     }
 }

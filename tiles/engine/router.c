@@ -150,7 +150,7 @@ static double gpu_finish(const lm_router *router, const lm_work *job, const lm_l
 bool lm_router_prefers_gpu(lm_router *router, const lm_work *job, const lm_load *load)
 {
     const size_t cores = spare_cores(load);
-    if (cores == 0) {
+    if (load->cpu_tasks >= cores) {
         return true;
     }
     const double cpu = cpu_finish(router, job, load, cores), gpu = gpu_finish(router, job, load);

@@ -16,10 +16,10 @@ static ties survey(lm_job *job)
         if (!cell) {
             continue;
         }
-        found.on_device |= cell->extent.address != NULL;
+        found.on_device |= cell->berth.address != NULL;
         found.in_lane |= cell->state == LM_CELL_IN_LANE;
         if (cell->state == LM_CELL_PARSED) {
-            lm_work_add_cell(&job->work, cell->fragment);
+            lm_work_add(&job->work, &cell->work);
         }
     }
     return found;

@@ -55,7 +55,8 @@ typedef struct {
 } lm_admission;
 
 typedef struct {
-    size_t held; /* the derived_bytes of jobs that gather */
+    size_t held;  /* the derived_bytes of jobs that gather */
+    size_t views; /* of those jobs */
     size_t extras;
     lm_list postponed;
 } lm_gathering;
@@ -68,6 +69,7 @@ typedef struct {
 typedef struct {
     lm_seed seeds[LM_AHEAD_SEEDS]; /* a ring */
     size_t oldest, count;
+    size_t stale; /* the oldest seeds, from before a sign of load */
     bool sowing;
     double credit, credited_at; /* how many more pictures may be made on a guess */
     double quiet_from;
@@ -156,6 +158,10 @@ lm_worker_step lm_admit_step, lm_retry_step;
 bool lm_admission_reserve(lm_engine *engine, lm_job *job);
 /* Pins or claims the cells of a job that has its reservation. */
 void lm_admission_enter(lm_engine *engine, lm_job *job);
+/* The same for its next round of cells, without moving it on. */
+void lm_admission_take_cells(lm_engine *engine, lm_job *job);
+/* Takes back the reservation of a job that holds no stored cell, and queues it again. */
+void lm_admission_repeat(lm_engine *engine, lm_job *job);
 /* Gives back the job's place among the work in flight. It needs no lock. */
 void lm_admission_leave(lm_engine *engine, lm_job *job);
 /* Without the lock: starts a job for a pending entry, or fails the entry. */

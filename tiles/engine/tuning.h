@@ -9,7 +9,7 @@ enum {
     LM_ADMIT_GROUP = 16,
     LM_READ_GROUP_MIN = 4,
     LM_READ_GROUP_MAX = 32,
-    LM_READ_GROUP_BYTES = 2 << 20,
+    LM_READ_GROUP_BYTES = 6 << 20, /* when decoded */
     LM_DELIVERY_GROUP = 24,
 };
 
@@ -29,7 +29,7 @@ enum {
     LM_SHARE_SCRATCH = 4,
     LM_SHARE_LANES = 4,
     LM_SHARE_REGIONS = 3,
-    LM_SHARE_GATHERING = 16,
+    LM_SHARE_GATHERING = 4,
     LM_SHARE_ONE_RESPONSE = 16,
 };
 
