@@ -13,14 +13,17 @@ static int16_t whole_weight(double weight)
     return (int16_t)lround(weight * (1 << LM_WEIGHT_BITS));
 }
 
-/* Interpolates at `t` past the second tap, which takes what rounding leaves. */
+/* Interpolates at `t` past the second tap, which takes what rounding leaves. Lagrange's cubic moves
+ * fine detail as far as coarse, where Catmull-Rom's falls a fifth short. Taking off some of the
+ * curvature restores the contrast that it loses. */
 static void set_taps(lm_render_axis *axis, double t)
 {
-    /* Catmull-Rom. */
+    const double sharpen = 0.2;
+    const double arch = t * (1 - t);
     int16_t *taps = axis->taps[0];
-    taps[0] = whole_weight(-t * (1 - t) * (1 - t) / 2);
-    taps[2] = whole_weight(t * (1 + 4 * t - 3 * t * t) / 2);
-    taps[3] = whole_weight(-t * t * (1 - t) / 2);
+    taps[0] = whole_weight(-arch * ((2 - t) / 6 + sharpen * (1 - t)));
+    taps[2] = whole_weight(t * (1 + t) * (2 - t) / 2 + arch * sharpen * (3 * t - 1));
+    taps[3] = whole_weight(-arch * ((1 + t) / 6 + sharpen * t));
     taps[1] = (int16_t)((1 << LM_WEIGHT_BITS) - taps[0] - taps[2] - taps[3]);
     /* Past a tile's last sample, going on with half the slope comes closest on tissue. */
     int16_t *edge = axis->taps[1];
