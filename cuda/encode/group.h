@@ -41,6 +41,13 @@ LM_INLINE lm_chunk lm_find_chunk(const lm_encode_arguments *arguments, const uin
     return chunk;
 }
 
+LM_INLINE uint8_t *lm_find_scratch(const lm_encode_picture *picture)
+{
+    uint8_t *scratch = picture->item.scratch;
+    lm_assume_global(scratch);
+    return scratch;
+}
+
 LM_INLINE uint8_t *lm_find_file(const lm_encode_arguments *arguments, uint32_t picture)
 {
     return arguments->output + arguments->results[picture].offset;

@@ -70,6 +70,7 @@ LM_INLINE jpeg_interval jpeg_find_interval(jpeg_workspace *work, const lm_encode
         work->origins[lm_thread()].y = (uint16_t)(mcu / across * side);
     }
     const jpeg_interval interval = {item->pixels, width, height, mcus, mcu_blocks, side > 8};
+    lm_assume_global(interval.pixels);
     return interval;
 }
 
@@ -242,7 +243,7 @@ LM_INLINE void jpeg_code(const lm_encode_arguments *arguments)
     LM_SHARED jpeg_workspace work;
     const lm_chunk place = lm_find_chunk(arguments, arguments->jpeg_firsts);
     lm_encode_picture *picture = &arguments->pictures[place.picture];
-    lm_jpeg_chunk *chunk = (lm_jpeg_chunk *)picture->item.scratch + place.index;
+    lm_jpeg_chunk *chunk = (lm_jpeg_chunk *)lm_find_scratch(picture) + place.index;
 
     jpeg_load_tables(&work, &arguments->constants->jpeg, picture->item.encoding.quality);
     const jpeg_interval interval = jpeg_find_interval(&work, &picture->item, place.index);

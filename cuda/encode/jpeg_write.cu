@@ -54,7 +54,7 @@ LM_INLINE void jpeg_write(const lm_encode_arguments *arguments)
 {
     const lm_chunk place = lm_find_chunk(arguments, arguments->jpeg_firsts);
     const lm_encode_picture *picture = &arguments->pictures[place.picture];
-    const lm_jpeg_chunk *chunks = (const lm_jpeg_chunk *)picture->item.scratch;
+    const lm_jpeg_chunk *chunks = (const lm_jpeg_chunk *)lm_find_scratch(picture);
     uint8_t *file = lm_find_file(arguments, place.picture);
     if (place.index == 0) {
         jpeg_write_header(&arguments->constants->jpeg.header, &picture->item, file);

@@ -32,6 +32,7 @@ LM_INLINE uint8_t png_filter_byte(const lm_encode_item *item, uint32_t column, u
 /* Neighbouring threads read neighbouring bytes. */
 LM_INLINE void png_filter_chunk(lm_encode_item item, uint32_t chunk, png_span *spans)
 {
+    lm_assume_global(item.pixels);
     const uint32_t columns = (uint32_t)lm_layout_pitch(&item.layout) + 1;
     const uint32_t first = chunk * LM_PNG_CHUNK_INPUT + lm_thread();
     uint32_t row = first / columns, column = first % columns;
@@ -78,7 +79,7 @@ LM_INLINE void png_filter(const lm_encode_arguments *arguments)
     LM_SHARED uint32_t counts[LM_PNG_TOKENS];
     const lm_chunk place = lm_find_chunk(arguments, arguments->png_firsts);
     const lm_encode_picture *picture = &arguments->pictures[place.picture];
-    lm_png_chunk *chunk = (lm_png_chunk *)picture->item.scratch + place.index;
+    lm_png_chunk *chunk = (lm_png_chunk *)lm_find_scratch(picture) + place.index;
     const uint32_t remaining = png_remaining_bytes(picture, place.index);
 
     for (uint32_t i = lm_thread(); i < LM_PNG_TOKENS; i += LM_PNG_THREADS) {

@@ -20,7 +20,7 @@ LM_INLINE uint32_t png_crc_integer(uint32_t crc, uint32_t value, uint32_t size)
 
 LM_INLINE uint32_t png_join_adler(const lm_encode_picture *picture)
 {
-    const lm_png_chunk *chunks = (const lm_png_chunk *)picture->item.scratch;
+    const lm_png_chunk *chunks = (const lm_png_chunk *)lm_find_scratch(picture);
     uint32_t low = 0, high = 0;
     for (uint32_t i = lm_thread(); i < picture->chunks; i += FRAME_THREADS) {
         low += chunks[i].adler_low;
@@ -36,7 +36,7 @@ LM_INLINE uint32_t png_join_adler(const lm_encode_picture *picture)
 /* This thread's share of the CRC up to byte `end`. The bytes before the block are one more part. */
 LM_INLINE uint32_t png_join_crc(const lm_encode_picture *picture, uint32_t end)
 {
-    const lm_png_chunk *chunks = (const lm_png_chunk *)picture->item.scratch;
+    const lm_png_chunk *chunks = (const lm_png_chunk *)lm_find_scratch(picture);
     const uint32_t opening = png_crc_integer(png_crc_integer(~0U, PNG_IDAT, 4), ZLIB_HEADER, 2);
     uint32_t crc = 0;
     for (uint32_t i = lm_thread(); i <= picture->chunks; i += FRAME_THREADS) {
@@ -54,7 +54,7 @@ LM_INLINE void png_frame(const lm_encode_arguments *arguments)
     if (picture->item.encoding.format != LM_FORMAT_PNG) {
         return;
     }
-    const lm_png_chunk *chunks = (const lm_png_chunk *)picture->item.scratch;
+    const lm_png_chunk *chunks = (const lm_png_chunk *)lm_find_scratch(picture);
     uint8_t *file = lm_find_file(arguments, lm_group());
     const uint32_t block_end = picture->size - LM_PNG_TAIL_BYTES, data_end = block_end + 4;
 

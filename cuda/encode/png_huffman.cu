@@ -214,8 +214,8 @@ LM_INLINE void png_huffman(const lm_encode_arguments *arguments)
     if (picture->item.encoding.format != LM_FORMAT_PNG) {
         return;
     }
-    lm_png_chunk *chunks = (lm_png_chunk *)picture->item.scratch;
-    lm_png_block *block = lm_png_find_block(picture->item.scratch, picture->chunks);
+    lm_png_chunk *chunks = (lm_png_chunk *)lm_find_scratch(picture);
+    lm_png_block *block = lm_png_find_block(lm_find_scratch(picture), picture->chunks);
 
     huffman_count(&work, chunks, picture->chunks);
     const uint32_t length = huffman_find_length(&work);

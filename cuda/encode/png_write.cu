@@ -96,8 +96,8 @@ LM_INLINE void png_write(const lm_encode_arguments *arguments)
     LM_SHARED png_workspace work;
     const lm_chunk place = lm_find_chunk(arguments, arguments->png_firsts);
     const lm_encode_picture *picture = &arguments->pictures[place.picture];
-    lm_png_chunk *chunk = (lm_png_chunk *)picture->item.scratch + place.index;
-    const lm_png_block *block = lm_png_find_block(picture->item.scratch, picture->chunks);
+    lm_png_chunk *chunk = (lm_png_chunk *)lm_find_scratch(picture) + place.index;
+    const lm_png_block *block = lm_png_find_block(lm_find_scratch(picture), picture->chunks);
     const bool first = place.index == 0, last = place.index + 1 == picture->chunks;
     const uint32_t first_word = first ? LM_PNG_BLOCK_START / 4 : chunk->start / 32;
     const uint32_t start = chunk->start - 32 * first_word;
