@@ -84,7 +84,8 @@ static int detach_idle(lm_source *source)
     return file;
 }
 
-/* The wait is short and cannot deadlock: a slot is busy for one read or open, and no thread holds two. */
+/* The wait is short and cannot deadlock: a slot is busy for one read or open, and no thread holds
+ * two. */
 static void take_slot(lm_source_pool *pool)
 {
     int evicted = -1;

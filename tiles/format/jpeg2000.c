@@ -19,7 +19,7 @@ enum {
     MAX_SAMPLES = 4 << 20,
     /* However small it is, each component of each codestream tile has its own tables. */
     MAX_TILE_COMPONENTS = 4096,
-    TILE_COMPONENT_BYTES = 2048,
+    TILE_COMPONENT_BYTES = 4096,
 };
 
 typedef struct {
