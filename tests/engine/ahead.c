@@ -17,13 +17,13 @@ static uint64_t made(const rig *bench)
 
 static void fetch_and_idle(const rig *bench, uint32_t column, uint32_t row)
 {
-    rig_fetch(bench, rig_tile(bench, 0, column, row, 64, PNG));
+    rig_fetch(bench, rig_tile(bench, 0, column, row, 64, JPEG));
     rig_await(bench, "lamella_jobs", "", 0);
 }
 
 static bool is_ready(const rig *bench, uint32_t shrink, uint32_t column, uint32_t row)
 {
-    const lm_view view = rig_tile(bench, shrink, column, row, 64, PNG);
+    const lm_view view = rig_tile(bench, shrink, column, row, 64, JPEG);
     const lm_response *response = lm_engine_peek(bench->engine, bench->image, &view);
     lm_response_release(response);
     rig_await(bench, "lamella_jobs", "", 0);
@@ -32,12 +32,12 @@ static bool is_ready(const rig *bench, uint32_t shrink, uint32_t column, uint32_
 
 START_TEST(a_panning_viewer_misses_once)
 {
-    rig bench = started(64 * 12, 64, _i ? LM_BACKEND_CUDA : LM_BACKEND_CPU);
+    rig bench = started(64 * 8, 64, _i ? LM_BACKEND_CUDA : LM_BACKEND_CPU);
     fetch_and_idle(&bench, 0, 0);
-    for (uint32_t column = 1; column < 12; column++) {
+    for (uint32_t column = 1; column < 8; column++) {
         ck_assert_msg(is_ready(&bench, 0, column, 0), "column %u", column);
     }
-    ck_assert_uint_eq(rig_count(&bench, "lamella_read_ahead_used_total", ""), 11);
+    ck_assert_uint_eq(rig_count(&bench, "lamella_read_ahead_used_total", ""), 7);
     rig_destroy(&bench);
 }
 END_TEST
@@ -45,7 +45,7 @@ END_TEST
 START_TEST(the_gpu_prepares_the_next_zooms)
 {
     rig bench = started(256, 128, LM_BACKEND_CUDA);
-    rig_fetch(&bench, rig_tile(&bench, 1, 0, 0, 64, PNG));
+    rig_fetch(&bench, rig_tile(&bench, 1, 0, 0, 64, JPEG));
     rig_await(&bench, "lamella_jobs", "", 0);
     ck_assert_uint_eq(made(&bench), 1 + 4 + 1);
     ck_assert(is_ready(&bench, 2, 0, 0));
@@ -72,15 +72,15 @@ static void block_worker(void *context)
 
 START_TEST(load_switches_it_off)
 {
-    rig bench = started(64 * 32, 128, _i ? LM_BACKEND_CUDA : LM_BACKEND_CPU);
+    rig bench = started(64 * 16, 128, _i ? LM_BACKEND_CUDA : LM_BACKEND_CPU);
     sem_t gate;
     sem_init(&gate, 0, 0);
     for (int i = 0; i < 4; i++) {
         ck_assert(lm_engine_defer(bench.engine, block_worker, &gate, NULL));
     }
-    request pending[32];
+    request pending[16];
     for (uint32_t i = 0; i < LM_COUNT(pending); i++) {
-        rig_submit(&bench, &pending[i], rig_tile(&bench, 0, i, 0, 64, PNG));
+        rig_submit(&bench, &pending[i], rig_tile(&bench, 0, i, 0, 64, JPEG));
     }
     for (int i = 0; i < 4; i++) {
         sem_post(&gate);

@@ -105,7 +105,7 @@ END_TEST
 
 START_TEST(damaged_blocks_name_their_tile)
 {
-    const slide_options options = {128, 64, .tile_size = 64, .lossless = true, .resolutions = 1};
+    const slide_options options = rig_slide(128, 64, 64);
     rig bench = rig_create(&options);
     rig_damage_blocks(&bench, 1);
     rig_start(&bench, on_cpu(2), 64 * MIB);

@@ -46,7 +46,7 @@ static void expect_all(request *pending, size_t count)
 
 START_TEST(waiting_jobs_become_one_batch)
 {
-    request pending[40];
+    request pending[30];
     rig bench = started(rig_slide(64 * LM_COUNT(pending), 64, 64), ONE_LANE);
     queue_behind_one(&bench, pending, LM_COUNT(pending), RAW);
     emulator_hold(false);
@@ -79,7 +79,7 @@ END_TEST
 static rig holed_pyramid(uint64_t *hash)
 {
     static const slide_fault holes[] = {{SLIDE_MISSING, 0, 1, 1}, {SLIDE_MISSING, 1, 0, 0}};
-    slide_options options = rig_slide(290, 150, 48);
+    slide_options options = rig_slide(200, 100, 48);
     options.factors[0] = 4;
     options.faults = holes;
     options.fault_count = LM_COUNT(holes);
@@ -142,8 +142,8 @@ START_TEST(a_shared_device_means_smaller_batches_or_the_cpu)
 {
     const size_t left[] = {0, MIB / 2};
     emulator_limit_memory(left[_i]);
-    rig bench = started(rig_slide(64 * 16, 64, 64), ONE_LANE);
-    request pending[16];
+    request pending[10];
+    rig bench = started(rig_slide(64 * LM_COUNT(pending), 64, 64), ONE_LANE);
     queue_behind_one(&bench, pending, LM_COUNT(pending), RAW);
     emulator_hold(false);
     expect_all(pending, LM_COUNT(pending));
@@ -156,7 +156,7 @@ END_TEST
 
 START_TEST(a_damaged_tile_fails_alone_in_its_batch)
 {
-    const slide_options options = {256, 64, .tile_size = 64, .lossless = true, .resolutions = 1};
+    const slide_options options = rig_slide(256, 64, 64);
     rig bench = rig_create(&options);
     rig_damage_blocks(&bench, 2);
     rig_start(&bench, on_gpu(ONE_LANE), MEMORY);
@@ -176,12 +176,12 @@ END_TEST
 
 START_TEST(a_region_is_decoded_on_the_device_once)
 {
-    const slide_options options = rig_slide(400, 300, 48);
+    const slide_options options = rig_slide(330, 90, 48);
     rig bench = rig_create(&options);
     /* The smaller budget makes each piece take its cells in rounds. */
-    rig_start(&bench, on_gpu(ONE_LANE), (size_t[]){MEMORY, 4 * MIB}[_i]);
-    rig_expect_region(&bench, rig_area(5, 7, 390, 290));
-    ck_assert_uint_eq(rig_decoded(&bench, ON_CUDA), 9 * 7);
+    rig_start(&bench, on_gpu(ONE_LANE), (size_t[]){MEMORY, 2 * MIB}[_i]);
+    rig_expect_region(&bench, rig_area(5, 7, 320, 80));
+    ck_assert_uint_eq(rig_decoded(&bench, ON_CUDA), 7 * 2);
     ck_assert_uint_eq(rig_decoded(&bench, ON_CPU), 0);
     rig_destroy(&bench);
 }

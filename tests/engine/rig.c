@@ -61,16 +61,19 @@ void rig_stop(rig *bench)
 
 void rig_damage_blocks(rig *bench, size_t index)
 {
-    static const uint8_t START[] = {0xFF, 0x4F, 0xFF, 0x51}, END[] = {0xFF, 0xD9};
+    static const uint8_t START[] = {0xFF, 0x4F, 0xFF, 0x51}, COD[] = {0xFF, 0x52};
+    enum {
+        STYLE_IN_COD = 12
+    };
     size_t size = 0;
     uint8_t *bytes = test_read_file(test_folder_path(&bench->folder, ID), &size), *at = bytes;
     for (size_t i = 0; i <= index; i++) {
         at = memmem(at + 1, size - (size_t)(at + 1 - bytes), START, sizeof START);
         ck_assert_ptr_nonnull(at);
     }
-    at = memmem(at, size - (size_t)(at - bytes), END, sizeof END);
+    at = memmem(at, size - (size_t)(at - bytes), COD, sizeof COD);
     ck_assert_ptr_nonnull(at);
-    memset(at - 200, 0xFF, 200);
+    at[STYLE_IN_COD] |= LM_STYLE_SEGMENTATION;
     lm_image_release(bench->image);
     test_write_bytes(&bench->folder, "damaged.svs", bytes, size);
     bench->image = test_open_image(&bench->folder, "damaged.svs");

@@ -33,7 +33,7 @@ void rig_start(rig *bench, lm_engine_settings settings, size_t memory);
 /* Checks that the budget is back at 0. */
 void rig_stop(rig *bench);
 
-/* Rewrites the end of the slide's `index`th codestream so that only decoding can tell. */
+/* Makes the `index`th codestream promise segmentation symbols, which only decoding finds wrong. */
 void rig_damage_blocks(rig *bench, size_t index);
 
 double rig_metric(const rig *bench, const char *name, const char *labels);
