@@ -15,7 +15,7 @@
 /* Why a cell failed while it was decoded. Where several blocks fail, the largest value wins. */
 typedef enum {
     LM_INTACT,
-    LM_DAMAGE_CONSUMPTION,  /* a block's passes used far more or fewer bytes than it was given */
+    LM_DAMAGE_CONSUMPTION,  /* a block's passes used far fewer bytes than it was given */
     LM_DAMAGE_TERMINATION,  /* a predictable termination is wrong (T.800 D.4.2) */
     LM_DAMAGE_SEGMENTATION, /* a segmentation symbol is wrong (T.800 D.5) */
     LM_DAMAGE_HT_LENGTH,    /* Lcup or Scup is out of bounds (T.814 7.1.1) */

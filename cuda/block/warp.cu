@@ -58,24 +58,25 @@ LM_INLINE void warp_open(lm_warp_block *open, const lm_block *block, const lm_wa
     lm_sync_warp();
 }
 
-LM_INLINE lm_damage warp_check_segmentation(lm_warp_coder *coder)
+LM_INLINE uint32_t warp_segmentation_symbol(lm_warp_coder *coder)
 {
     uint32_t symbol = 0;
     for (uint32_t i = 0; i < 4; i++) {
         symbol = symbol * 2 + lm_coder_decode(coder, LM_CONTEXT_UNIFORM) / LM_DECISION;
     }
-    return lm_segmentation_damage(symbol);
+    return symbol;
 }
 
-LM_INLINE lm_damage warp_run_pass(lm_warp_block *open, const lm_block *block, uint32_t pass)
+LM_INLINE void warp_run_pass(lm_warp_block *open, const lm_block *block, lm_verdict *verdict)
 {
+    const uint32_t pass = verdict->passes;
     const uint32_t plane = lm_pass_plane(block, pass);
     const bool raw = lm_pass_is_raw(block, pass);
-    lm_damage damage = LM_INTACT;
+    uint32_t symbol = LM_SEGMENTATION_SYMBOL;
     if (lm_pass_kind(pass) == LM_PASS_CLEANUP) {
         lm_warp_pass(open, LM_PASS_CLEANUP, plane, false);
         if (block->style & LM_STYLE_SEGMENTATION) {
-            damage = warp_check_segmentation(&open->coder);
+            symbol = warp_segmentation_symbol(&open->coder);
         }
     } else if (lm_pass_kind(pass) == LM_PASS_SIGNIFICANCE && raw) {
         lm_warp_pass(open, LM_PASS_SIGNIFICANCE, plane, true);
@@ -89,7 +90,7 @@ LM_INLINE lm_damage warp_run_pass(lm_warp_block *open, const lm_block *block, ui
     if (block->style & LM_STYLE_RESET) {
         lm_coder_reset_contexts(&open->coder);
     }
-    return damage;
+    lm_verdict_pass(verdict, lm_coder_used_bits(&open->coder, raw), symbol);
 }
 
 /* lm_segment_bits, with all lanes. */
@@ -106,25 +107,19 @@ LM_INLINE int32_t warp_segment_bits(const uint8_t *bytes, uint32_t length)
 LM_INLINE lm_damage warp_run_segments(lm_warp_block *open, const lm_fragment *fragment,
                                       const lm_block *block)
 {
-    lm_damage worst = LM_INTACT;
-    lm_segment_end end = {0, 0, 0, 0};
-    for (; end.index < block->segment_count; end.index++) {
-        const lm_segment *segment =
-            &lm_fragment_segments(fragment)[block->first_segment + end.index];
+    lm_verdict verdict = lm_verdict_start();
+    for (uint32_t index = 0; index < block->segment_count; index++) {
+        const lm_segment *segment = &lm_fragment_segments(fragment)[block->first_segment + index];
         const uint8_t *bytes = lm_fragment_at(fragment, segment->offset);
-        lm_coder_start(&open->coder, bytes, lm_pass_is_raw(block, end.passes));
-        for (const uint32_t last = end.passes + segment->passes; end.passes < last; end.passes++) {
-            const lm_damage damage = warp_run_pass(open, block, end.passes);
-            worst = LM_MAX(worst, damage);
+        lm_verdict_open(&verdict, fragment, block, segment,
+                        warp_segment_bits(bytes, segment->length));
+        lm_coder_start(&open->coder, bytes, verdict.raw);
+        for (uint32_t i = 0; i < segment->passes; i++) {
+            warp_run_pass(open, block, &verdict);
         }
-        end.spare_bits =
-            warp_segment_bits(bytes, segment->length) -
-            (int32_t)lm_coder_used_bits(&open->coder, lm_pass_is_raw(block, end.passes - 1));
-        end.code = open->coder.mq.c >> 16;
-        const lm_damage damage = lm_segment_damage(fragment, block, &end);
-        worst = LM_MAX(worst, damage);
+        lm_verdict_close(&verdict, block, bytes + segment->length, open->coder.mq.c >> 16);
     }
-    return worst;
+    return verdict.damage;
 }
 
 LM_INLINE void warp_load_tables(lm_warp_tables *shared, const lm_warp_tables *tables)

@@ -59,7 +59,7 @@ static void start(lm_passes *passes, const lm_block *block, uint32_t *scratch)
     }
 }
 
-static lm_damage check_segmentation(lm_passes *passes)
+static uint32_t read_segmentation_symbol(lm_passes *passes)
 {
     lm_scan scan = {.passes = passes, .coder = passes->coder};
     uint32_t symbol = 0;
@@ -67,51 +67,44 @@ static lm_damage check_segmentation(lm_passes *passes)
         symbol = 2 * symbol + lm_scan_decide(&scan, LM_CONTEXT_UNIFORM);
     }
     passes->coder = scan.coder;
-    return lm_segmentation_damage(symbol);
+    return symbol;
 }
 
-static lm_damage run_passes(lm_passes *passes, const lm_block *block, uint32_t first, uint32_t end)
+static void decode_pass(lm_passes *passes, const lm_block *block, lm_verdict *verdict)
 {
-    lm_damage worst = LM_INTACT;
-    for (uint32_t pass = first; pass < end; pass++) {
-        if (pass == 0 || (block->style & LM_STYLE_RESET)) {
-            memcpy(passes->contexts, passes->lookup->initial, sizeof passes->contexts);
-        }
-        passes->plane = lm_pass_plane(block, pass);
-        run_pass(passes, lm_pass_kind(pass));
-        if ((block->style & LM_STYLE_SEGMENTATION) && lm_pass_kind(pass) == LM_PASS_CLEANUP) {
-            const lm_damage damage = check_segmentation(passes);
-            worst = LM_MAX(worst, damage);
-        }
+    const uint32_t pass = verdict->passes;
+    if (pass == 0 || (block->style & LM_STYLE_RESET)) {
+        memcpy(passes->contexts, passes->lookup->initial, sizeof passes->contexts);
     }
-    return worst;
+    passes->plane = lm_pass_plane(block, pass);
+    run_pass(passes, lm_pass_kind(pass));
+    const uint32_t symbol =
+        lm_pass_has_symbol(block, pass) ? read_segmentation_symbol(passes) : LM_SEGMENTATION_SYMBOL;
+    lm_verdict_pass(verdict, lm_coder_used_bits(&passes->coder, &passes->input), symbol);
 }
 
-static lm_damage run_segment(lm_passes *passes, const lm_fragment *fragment, const lm_block *block,
-                             lm_segment_end *end)
+static void decode_segment(lm_passes *passes, const lm_fragment *fragment, const lm_block *block,
+                           const lm_segment *segment, lm_verdict *verdict)
 {
-    const lm_segment *segment = &lm_fragment_segments(fragment)[block->first_segment + end->index];
     const uint8_t *bytes = lm_fragment_at(fragment, segment->offset);
-    const uint32_t first = end->passes;
-    passes->coder = lm_coder_start(&passes->input, bytes, lm_pass_is_raw(block, first));
-    end->passes = LM_MIN(first + segment->passes, lm_pass_limit(block));
-    const lm_damage in_passes = run_passes(passes, block, first, end->passes);
-    end->spare_bits = lm_segment_bits(bytes, segment->length) -
-                      (int32_t)lm_coder_used_bits(&passes->coder, &passes->input);
-    end->code = (uint32_t)(passes->coder.c >> LM_CODER_HIGH);
-    const lm_damage at_end = lm_segment_damage(fragment, block, end);
-    return LM_MAX(in_passes, at_end);
+    lm_verdict_open(verdict, fragment, block, segment, lm_segment_bits(bytes, segment->length));
+    passes->coder = lm_coder_start(&passes->input, bytes, verdict->raw);
+    for (uint32_t i = 0; i < segment->passes; i++) {
+        decode_pass(passes, block, verdict);
+    }
+    lm_verdict_close(verdict, block, bytes + segment->length,
+                     (uint32_t)(passes->coder.c >> LM_CODER_HIGH));
 }
 
 lm_damage lm_block_decode(const lm_fragment *fragment, const lm_block *block, uint32_t *scratch)
 {
     lm_passes passes;
     start(&passes, block, scratch);
-    lm_damage worst = LM_INTACT;
-    for (lm_segment_end end = {0}; end.index < block->segment_count; end.index++) {
-        const lm_damage damage = run_segment(&passes, fragment, block, &end);
-        worst = LM_MAX(worst, damage);
+    lm_verdict verdict = lm_verdict_start();
+    const lm_segment *segments = lm_fragment_segments(fragment) + block->first_segment;
+    for (uint32_t i = 0; i < block->segment_count; i++) {
+        decode_segment(&passes, fragment, block, &segments[i], &verdict);
     }
     lm_block_undo_roi(block, scratch);
-    return worst;
+    return verdict.damage;
 }

@@ -196,9 +196,10 @@ LM_INLINE void lm_reference_scan(lm_reference *decoder, lm_pass kind)
     }
 }
 
-LM_INLINE lm_damage lm_reference_pass(lm_reference *decoder, uint32_t pass)
+LM_INLINE void lm_reference_pass(lm_reference *decoder, lm_verdict *verdict)
 {
     const uint32_t style = decoder->block->style;
+    const uint32_t pass = verdict->passes;
     if (pass == 0 || (style & LM_STYLE_RESET)) {
         for (uint32_t context = 0; context < LM_CONTEXTS; context++) {
             decoder->contexts[context] = (uint8_t)(2 * lm_initial_state(context));
@@ -206,35 +207,28 @@ LM_INLINE lm_damage lm_reference_pass(lm_reference *decoder, uint32_t pass)
     }
     decoder->plane = lm_pass_plane(decoder->block, pass);
     lm_reference_scan(decoder, lm_pass_kind(pass));
-    if (lm_pass_kind(pass) == LM_PASS_CLEANUP && (style & LM_STYLE_SEGMENTATION)) {
-        return lm_segmentation_damage(lm_reference_uniform(decoder, 4));
-    }
-    return LM_INTACT;
+    const uint32_t symbol = lm_pass_has_symbol(decoder->block, pass)
+                                ? lm_reference_uniform(decoder, 4)
+                                : (uint32_t)LM_SEGMENTATION_SYMBOL;
+    lm_verdict_pass(verdict, decoder->mq.used_bits, symbol);
 }
 
-/* Runs segment `end->index`, which follows `end->passes` passes, and brings `end` up to date. */
-LM_INLINE lm_damage lm_reference_segment(lm_reference *decoder, const lm_fragment *fragment,
-                                         lm_segment_end *end)
+LM_INLINE void lm_reference_segment(lm_reference *decoder, const lm_fragment *fragment,
+                                    const lm_segment *segment, lm_verdict *verdict)
 {
-    const lm_block *block = decoder->block;
-    const lm_segment *segment = &lm_fragment_segments(fragment)[block->first_segment + end->index];
     const uint8_t *bytes = lm_fragment_at(fragment, segment->offset);
-    decoder->raw = lm_pass_is_raw(block, end->passes);
+    lm_verdict_open(verdict, fragment, decoder->block, segment,
+                    lm_segment_bits(bytes, segment->length));
+    decoder->raw = verdict->raw;
     if (decoder->raw) {
         lm_raw_start(&decoder->mq, bytes);
     } else {
         lm_mq_start(&decoder->mq, bytes);
     }
-    lm_damage worst = LM_INTACT;
-    const uint32_t passes = LM_MIN(end->passes + segment->passes, lm_pass_limit(block));
-    for (; end->passes < passes; end->passes++) {
-        const lm_damage damage = lm_reference_pass(decoder, end->passes);
-        worst = LM_MAX(worst, damage);
+    for (uint32_t i = 0; i < segment->passes; i++) {
+        lm_reference_pass(decoder, verdict);
     }
-    end->spare_bits = lm_segment_bits(bytes, segment->length) - (int32_t)decoder->mq.used_bits;
-    end->code = decoder->mq.c >> 16;
-    const lm_damage damage = lm_segment_damage(fragment, block, end);
-    return LM_MAX(worst, damage);
+    lm_verdict_close(verdict, decoder->block, bytes + segment->length, decoder->mq.c >> 16);
 }
 
 LM_INLINE void lm_reference_start(lm_reference *decoder, const lm_block *block, uint32_t *scratch,
@@ -272,13 +266,13 @@ LM_INLINE lm_damage lm_block_decode_reference(const lm_fragment *fragment, const
 {
     lm_reference decoder;
     lm_reference_start(&decoder, block, scratch, state);
-    lm_damage worst = LM_INTACT;
-    for (lm_segment_end end = {0, 0, 0, 0}; end.index < block->segment_count; end.index++) {
-        const lm_damage damage = lm_reference_segment(&decoder, fragment, &end);
-        worst = LM_MAX(worst, damage);
+    lm_verdict verdict = lm_verdict_start();
+    const lm_segment *segments = lm_fragment_segments(fragment) + block->first_segment;
+    for (uint32_t i = 0; i < block->segment_count; i++) {
+        lm_reference_segment(&decoder, fragment, &segments[i], &verdict);
     }
     lm_block_undo_roi(block, scratch);
-    return worst;
+    return verdict.damage;
 }
 
 #endif

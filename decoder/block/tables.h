@@ -112,4 +112,10 @@ LM_INLINE bool lm_pass_is_raw(const lm_block *block, uint32_t pass)
     return (block->style & LM_STYLE_BYPASS) && pass >= 10 && lm_pass_kind(pass) != LM_PASS_CLEANUP;
 }
 
+/* Whether a segmentation symbol follows a pass (T.800 D.5). */
+LM_INLINE bool lm_pass_has_symbol(const lm_block *block, uint32_t pass)
+{
+    return (block->style & LM_STYLE_SEGMENTATION) && lm_pass_kind(pass) == LM_PASS_CLEANUP;
+}
+
 #endif
