@@ -34,6 +34,8 @@ UNREACHABLE(void lm_stream_download(lm_stream *stream, uint8_t *pinned, const ui
                                     size_t bytes))
 UNREACHABLE(void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
                                   const void *arguments))
+UNREACHABLE(void lm_stream_launch_yielding(lm_stream *stream, const lm_kernel *kernel,
+                                           uint32_t groups, const void *arguments))
 UNREACHABLE(void lm_stream_mark(lm_stream *stream, uint32_t mark))
 UNREACHABLE(bool lm_stream_finish(lm_stream *stream, lm_error *error))
 UNREACHABLE(double lm_stream_seconds(lm_stream *stream, uint32_t from, uint32_t to))

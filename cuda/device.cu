@@ -9,6 +9,7 @@ struct lm_stream {
     cudaStream_t stream;
     cudaEvent_t marks[LM_STREAM_MARKS];
     cudaEvent_t finished;
+    int low_priority, high_priority;
     cudaError_t failure;
     lm_stream_counts counts;
 };
@@ -89,6 +90,8 @@ lm_stream *lm_stream_create(lm_error *error)
         lm_error_set(error, LM_ERROR_BUSY, "out of memory");
         return NULL;
     }
+    keep_failure(stream,
+                 cudaDeviceGetStreamPriorityRange(&stream->low_priority, &stream->high_priority));
     keep_failure(stream, cudaStreamCreateWithFlags(&stream->stream, cudaStreamNonBlocking));
     for (size_t i = 0; i < LM_STREAM_MARKS; i++) {
         keep_failure(stream, cudaEventCreate(&stream->marks[i]));
@@ -138,16 +141,32 @@ void lm_stream_download(lm_stream *stream, uint8_t *pinned, const uint8_t *devic
     stream->counts.downloaded_bytes += bytes;
 }
 
-void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
-                      const void *arguments)
+static void launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                   const void *arguments, int priority)
 {
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributePriority;
+    attribute.val.priority = priority;
+    const cudaLaunchConfig_t config = {
+        dim3(groups), dim3(kernel->threads), 0, stream->stream, &attribute, 1};
     void *parameters[] = {(void *)arguments};
     /* After a failure, the tables that a kernel trusts may not have arrived. */
     if (stream->failure == cudaSuccess) {
-        stream->failure = cudaLaunchKernel(kernel->function, dim3(groups), dim3(kernel->threads),
-                                           parameters, 0, stream->stream);
+        stream->failure = cudaLaunchKernelExC(&config, kernel->function, parameters);
     }
     stream->counts.launches++;
+}
+
+void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                      const void *arguments)
+{
+    launch(stream, kernel, groups, arguments, stream->high_priority);
+}
+
+void lm_stream_launch_yielding(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                               const void *arguments)
+{
+    launch(stream, kernel, groups, arguments, stream->low_priority);
 }
 
 void lm_stream_mark(lm_stream *stream, uint32_t mark)

@@ -51,6 +51,11 @@ void lm_stream_download(lm_stream *stream, uint8_t *pinned, const uint8_t *devic
 void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
                       const void *arguments);
 
+/* The same for a long kernel, which lets other streams' work go first. Otherwise batches that are
+ * nearly done queue behind it, and all streams end up computing, and then copying, at once. */
+void lm_stream_launch_yielding(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                               const void *arguments);
+
 /* Notes the time at which the stream gets here. */
 void lm_stream_mark(lm_stream *stream, uint32_t mark);
 

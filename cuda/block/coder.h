@@ -15,9 +15,6 @@ typedef struct {
     const uint32_t *transitions;
 } lm_warp_coder;
 
-#ifndef VARIANT
-#define VARIANT 0
-#endif
 #define LM_QE_MASK 0xFFFF0000U
 #define LM_HALF_INTERVAL 0x80000000U
 
@@ -75,13 +72,11 @@ LM_INLINE uint32_t lm_coder_decode(lm_warp_coder *coder, uint32_t label)
     const bool lower = mq->c < qe;
     mq->a = lower ? qe : rest;
     mq->c = LM_MIN(mq->c, mq->c - qe);
-#if VARIANT != 1
     if (mq->a >= LM_HALF_INTERVAL) {
         return context & LM_DECISION;
     }
-#endif
     const uint32_t outcome = (context ^ ((rest < qe) != lower ? LM_DECISION : 0)) & ~LM_QE_MASK;
-    if (lm_lane() == label && mq->a < LM_HALF_INTERVAL) {
+    if (lm_lane() == label) {
         coder->context = *(const uint32_t *)((const uint8_t *)coder->transitions + outcome);
     }
     lm_coder_renormalise(mq);

@@ -89,30 +89,27 @@ static uint32_t bucket_of(const lm_fragment *fragment, const lm_block *block)
     return kernel * RANKS + RANKS - 1 - LM_MIN(rank, RANKS - 1);
 }
 
-/* One pass of a counting sort: with no `sorted` it only counts. */
-static void distribute(const lm_cuda_batch *batch, uint32_t *places, lm_plan_entry *sorted)
+static size_t count_blocks(const lm_cuda_batch *batch)
 {
-    for (uint32_t cell = 0; cell < batch->decode_count; cell++) {
+    size_t count = 0;
+    for (size_t cell = 0; cell < batch->decode_count; cell++) {
+        count += batch->decodes[cell].fragment->blocks.count;
+    }
+    return count;
+}
+
+/* The first half of a counting sort: notes each block's bucket, and where each bucket starts. */
+static void fill_buckets(lm_block_stage *stage, const lm_cuda_batch *batch, uint16_t *buckets,
+                         uint32_t *places)
+{
+    for (size_t cell = 0; cell < batch->decode_count; cell++) {
         const lm_fragment *fragment = batch->decodes[cell].fragment;
         const lm_block *blocks = lm_fragment_blocks(fragment);
         for (uint32_t i = 0; i < fragment->blocks.count; i++) {
-            const uint32_t place = places[bucket_of(fragment, &blocks[i])]++;
-            if (sorted) {
-                sorted[place] = (lm_plan_entry){cell, i};
-            }
+            *buckets = (uint16_t)bucket_of(fragment, &blocks[i]);
+            places[*buckets++]++;
         }
     }
-}
-
-void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, lm_arena *arena)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_warp_tables);
-    *stage = (lm_block_stage){
-        .tables = lm_arena_copy(arena, &warp_tables, sizeof warp_tables, LM_TABLE_ALIGNMENT)};
-
-    uint32_t places[BUCKETS] = {0};
-    distribute(batch, places, NULL);
     uint32_t total = 0;
     for (uint32_t bucket = 0; bucket < BUCKETS; bucket++) {
         const uint32_t count = places[bucket];
@@ -120,9 +117,28 @@ void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, l
         places[bucket] = total;
         total += count;
     }
-    const lm_mirrored work = lm_arena_table(arena, total, sizeof(lm_plan_entry));
-    distribute(batch, places, work.host);
-    stage->work = work.device;
+}
+
+void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, lm_arena *arena)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_warp_tables);
+    const size_t count = count_blocks(batch);
+    const lm_mirrored work = lm_arena_table(arena, count, sizeof(lm_plan_entry));
+    *stage = (lm_block_stage){
+        .work = work.device,
+        .tables = lm_arena_copy(arena, &warp_tables, sizeof warp_tables, LM_TABLE_ALIGNMENT)};
+
+    uint16_t *buckets = lm_arena_table(arena, count, sizeof *buckets).host;
+    uint32_t places[BUCKETS] = {0};
+    fill_buckets(stage, batch, buckets, places);
+    lm_plan_entry *sorted = work.host;
+    for (uint32_t cell = 0; cell < batch->decode_count; cell++) {
+        const uint32_t blocks = batch->decodes[cell].fragment->blocks.count;
+        for (uint32_t i = 0; i < blocks; i++) {
+            sorted[places[*buckets++]++] = (lm_plan_entry){cell, i};
+        }
+    }
 }
 
 void lm_block_stage_enqueue(const lm_block_stage *stage, lm_stream *stream,
@@ -132,8 +148,9 @@ void lm_block_stage_enqueue(const lm_block_stage *stage, lm_stream *stream,
     for (uint32_t i = 0; i < LM_BLOCK_KERNELS; i++) {
         arguments.count = stage->counts[i];
         if (arguments.count > 0) {
-            lm_stream_launch(stream, kernels[i].kernel,
-                             lm_ceil_div(arguments.count, kernels[i].blocks_a_group), &arguments);
+            lm_stream_launch_yielding(stream, kernels[i].kernel,
+                                      lm_ceil_div(arguments.count, kernels[i].blocks_a_group),
+                                      &arguments);
         }
         arguments.work += arguments.count;
     }

@@ -20,7 +20,7 @@ typedef struct {
 
 static inline size_t lm_block_stage_cost(const lm_fragment *fragment)
 {
-    return fragment->blocks.count * sizeof(lm_plan_entry);
+    return fragment->blocks.count * (sizeof(lm_plan_entry) + sizeof(uint16_t));
 }
 
 void lm_block_stage_prepare(lm_block_stage *stage, const lm_cuda_batch *batch, lm_arena *arena);

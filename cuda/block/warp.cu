@@ -172,8 +172,5 @@ LM_INLINE void warp_slender_blocks(const lm_block_arguments *arguments)
     warp_decode(arguments, states, LM_LARGEST_STATE_WORDS);
 }
 
-#ifndef WARP_RESIDENT
-#define WARP_RESIDENT 1280
-#endif
-LM_KERNEL(lm_usual_block_kernel, warp_usual_blocks, lm_block_arguments, WARP_GROUP, WARP_RESIDENT);
+LM_KERNEL(lm_usual_block_kernel, warp_usual_blocks, lm_block_arguments, WARP_GROUP, 1536);
 LM_KERNEL(lm_slender_block_kernel, warp_slender_blocks, lm_block_arguments, WARP_GROUP, 1024);

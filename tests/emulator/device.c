@@ -154,6 +154,12 @@ void lm_stream_launch(lm_stream *stream, const lm_kernel *kernel, uint32_t group
     stream->counts.launches++;
 }
 
+void lm_stream_launch_yielding(lm_stream *stream, const lm_kernel *kernel, uint32_t groups,
+                               const void *arguments)
+{
+    lm_stream_launch(stream, kernel, groups, arguments);
+}
+
 void lm_stream_mark(lm_stream *stream, uint32_t mark)
 {
     stream->marks[mark] = lm_now();
