@@ -31,7 +31,8 @@ LM_INLINE uint32_t lm_ht_kappa(uint32_t code, uint32_t above)
     const uint32_t left = LM_MAX(above & 0xFF, above >> 8 & 0xFF);
     const uint32_t right = LM_MAX(above >> 16 & 0xFF, above >> 24);
     const uint32_t largest = LM_MAX(left, right);
-    return rho & (rho - 1) && largest > 1 ? largest - 1 : 1;
+    const uint32_t counted = largest * ((rho & (rho - 1)) != 0);
+    return LM_MAX(counted, 2) - 1;
 }
 
 /* Decodes a quad whose exponent bound is from 1 to 31 into four coefficients at bit-plane `plane`.
@@ -44,16 +45,18 @@ LM_INLINE uint32_t lm_ht_quad_samples(lm_ht_bits *magsgn, uint32_t code, uint32_
     lm_ht_magsgn_fill(magsgn);
     LM_UNROLL
     for (uint32_t n = 0; n < 4; n++) {
-        const bool significant = code >> (LM_HT_RHO_SHIFT + n) & 1;
-        const uint32_t count = significant ? bound - (code >> (LM_HT_EK_SHIFT + n) & 1) : 0;
+        /* A mask, because a compiler would make a condition into a branch that cannot be predicted.
+         */
+        const uint32_t significant = 0U - (code >> (LM_HT_RHO_SHIFT + n) & 1);
+        const uint32_t count = (bound & significant) - (code >> (LM_HT_EK_SHIFT + n) & 1);
         if (n > 0 && magsgn->count < count) {
             lm_ht_magsgn_fill(magsgn);
         }
         /* Twice the magnitude less one, plus the sign. */
         const uint32_t v = lm_ht_take(magsgn, count) | (code >> (LM_HT_E1_SHIFT + n) & 1) << count;
-        coefficients[n] = significant ? v << 31 | ((v | 1) + 2) << plane : 0;
+        coefficients[n] = v << 31 | (((v | 1) + 2) << plane & significant);
         if (n & 1) {
-            exponents |= (significant ? 32 - (uint32_t)lm_clz(v | 1) : 0) << 4 * (n - 1);
+            exponents |= ((32 - (uint32_t)lm_clz(v | 1)) & significant) << 4 * (n - 1);
         }
     }
     return exponents;

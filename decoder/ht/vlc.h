@@ -85,7 +85,7 @@ LM_INLINE void lm_ht_pair_codes(lm_ht_bits *vlc, lm_ht_mel *mel, bool first_row,
 /* Takes a U-VLC prefix if the quad has one, and returns its value: 1, 2, 3 or 5, or else 0. */
 LM_INLINE uint32_t lm_ht_u_prefix(lm_ht_bits *vlc, uint32_t code)
 {
-    const uint32_t prefix = code & LM_HT_U_OFF ? 0x12131215U >> 4 * (vlc->bits & 7) & 7 : 0;
+    const uint32_t prefix = (0x12131215U >> 4 * (vlc->bits & 7) & 7) * (code / LM_HT_U_OFF & 1);
     lm_ht_skip(vlc, LM_MIN(prefix, 3));
     return prefix;
 }
