@@ -26,12 +26,10 @@ typedef struct {
     lm_damage damage;
     uint32_t passes; /* how many the block has run */
     /* The rest describes the open segment. */
-    int32_t bits;
-    int32_t spare_bits;  /* negative once the bytes have run out */
-    int32_t excess_bits; /* how many of them a truncation here would explain */
+    uint32_t bits, used_bits;
+    int32_t excess_bits; /* how many unused bits a truncation here would explain */
     bool raw;
-    bool terminated; /* the style says that the encoder ended a codeword here */
-    bool whole;      /* terminated, or down to the last pass: rate control did not cut it */
+    bool whole; /* terminated, or down to the last pass: rate control did not cut it */
 } lm_verdict;
 
 /* The bits that a segment holds: 8 a byte, less 1 for each 0xFF that is not its last byte. */
@@ -46,7 +44,7 @@ LM_INLINE int32_t lm_segment_bits(const uint8_t *bytes, uint32_t length)
 
 LM_INLINE lm_verdict lm_verdict_start(void)
 {
-    const lm_verdict verdict = {LM_INTACT, 0, 0, 0, 0, false, false, false};
+    const lm_verdict verdict = {LM_INTACT, 0, 0, 0, 0, false, false};
     return verdict;
 }
 
@@ -61,13 +59,18 @@ LM_INLINE void lm_verdict_open(lm_verdict *verdict, const lm_fragment *fragment,
 {
     const lm_segment *last =
         lm_fragment_segments(fragment) + block->first_segment + block->segment_count - 1;
-    verdict->bits = bits;
-    verdict->spare_bits = bits;
+    verdict->bits = (uint32_t)bits;
+    verdict->used_bits = 0;
     verdict->excess_bits = 0;
     verdict->raw = lm_pass_is_raw(block, verdict->passes);
-    verdict->terminated = (block->style & LM_STYLE_TERMINATE) || segment != last;
-    verdict->whole =
-        verdict->terminated || verdict->passes + segment->passes == lm_pass_limit(block);
+    verdict->whole = (block->style & LM_STYLE_TERMINATE) || segment != last ||
+                     verdict->passes + segment->passes == lm_pass_limit(block);
+}
+
+/* Negative once the bytes have run out. */
+LM_INLINE int32_t lm_verdict_spare_bits(const lm_verdict *verdict)
+{
+    return (int32_t)(verdict->bits - verdict->used_bits);
 }
 
 /* `used_bits` counts from the start of the segment: each shift in RENORMD, and none in INITDEC, or
@@ -75,13 +78,13 @@ LM_INLINE void lm_verdict_open(lm_verdict *verdict, const lm_fragment *fragment,
  * style, the first in bit 3 (T.800 D.5), and LM_SEGMENTATION_SYMBOL after any other pass. */
 LM_INLINE void lm_verdict_pass(lm_verdict *verdict, uint32_t used_bits, uint32_t symbol)
 {
-    const int32_t spare_bits = verdict->bits - (int32_t)used_bits;
-    const int32_t pass_bits = verdict->spare_bits - spare_bits;
+    const int32_t pass_bits = (int32_t)(used_bits - verdict->used_bits);
     verdict->passes++;
-    verdict->spare_bits = spare_bits;
+    verdict->used_bits = used_bits;
     verdict->excess_bits = LM_MAX(verdict->excess_bits - pass_bits, 0) + LM_EXCESS_BITS;
     /* OpenJPEG's rate control sometimes cuts a few bits too early, which garbles the symbol. */
-    if (symbol != LM_SEGMENTATION_SYMBOL && (verdict->whole || spare_bits >= LM_MQ_READ_AHEAD)) {
+    if (symbol != LM_SEGMENTATION_SYMBOL &&
+        (verdict->whole || lm_verdict_spare_bits(verdict) >= LM_MQ_READ_AHEAD)) {
         lm_verdict_add(verdict, LM_DAMAGE_SEGMENTATION);
     }
 }
@@ -119,8 +122,8 @@ LM_INLINE bool lm_ends_in_padding(const uint8_t *end)
 LM_INLINE void lm_verdict_close(lm_verdict *verdict, const lm_block *block, const uint8_t *end,
                                 uint32_t code)
 {
-    const int32_t spare_bits = verdict->spare_bits;
-    if ((block->style & LM_STYLE_PREDICTABLE) && verdict->terminated &&
+    const int32_t spare_bits = lm_verdict_spare_bits(verdict);
+    if ((block->style & LM_STYLE_PREDICTABLE) && (block->style & LM_STYLE_TERMINATE) &&
         !(verdict->raw ? lm_raw_ends_predictably(spare_bits, end)
                        : lm_mq_ends_predictably(spare_bits, code))) {
         lm_verdict_add(verdict, LM_DAMAGE_TERMINATION);
