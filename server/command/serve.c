@@ -96,7 +96,7 @@ static void announce(const lm_service *service, const lm_settings *settings,
 static bool serve(const lm_service *service, const lm_settings *settings,
                   const lm_listener *listener, int signals, lm_error *error)
 {
-    lm_http *http = lm_http_start(service, settings, listener->loopback, lm_route, error);
+    lm_http *http = lm_http_start(service, settings, listener->loopback, lm_route_request, error);
     if (!http) {
         return false;
     }

@@ -26,7 +26,7 @@ static bool has_dot_segment(const char *path)
     return false;
 }
 
-bool lm_route(lm_request *request, char *path, lm_error *error)
+bool lm_route_request(lm_request *request, char *path, lm_error *error)
 {
     if (has_dot_segment(path)) {
         return lm_fail(error, LM_ERROR_ARGUMENT, "a path may not hold \".\" or \"..\"");

@@ -5,7 +5,7 @@
 #include "server/http/request.h"
 
 /* Passes a request to the handler of its path. */
-lm_handler lm_route;
+lm_handler lm_route_request;
 
 lm_handler lm_get_tile, lm_get_images, lm_get_image, lm_get_home, lm_get_health, lm_get_metrics;
 
