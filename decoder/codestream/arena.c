@@ -56,7 +56,7 @@ void *lm_arena_take(lm_arena *arena, uint64_t size, lm_error *error)
     }
     size = (size | 7) + 1;
     if (size > arena->left) {
-        const size_t page_size = LM_MIN(LM_MAX(arena->bytes, SMALLEST_PAGE), LARGEST_PAGE);
+        const size_t page_size = LM_MIN(arena->page_size * 3 / 2 + SMALLEST_PAGE, LARGEST_PAGE);
         if (size > page_size / 2) {
             return add_page(arena, size, error);
         }
@@ -65,7 +65,7 @@ void *lm_arena_take(lm_arena *arena, uint64_t size, lm_error *error)
             return NULL;
         }
         arena->next = page;
-        arena->left = page_size;
+        arena->left = arena->page_size = page_size;
     }
     void *piece = arena->next;
     arena->next += size;

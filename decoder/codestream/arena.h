@@ -8,7 +8,7 @@ typedef struct lm_arena_page lm_arena_page;
 
 typedef struct {
     uint8_t *next;
-    size_t left;
+    size_t left, page_size;
     lm_arena_page *pages;
     size_t bytes, limit; /* from the heap */
 } lm_arena;

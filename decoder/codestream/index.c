@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 enum {
-    /* Up to this many samples, reading a precinct whole costs little beside decoding a window. */
-    LARGEST_REREAD_PRECINCT = 512 * 512,
+    /* A precinct is read whole for each window if it has few samples, or if it covers so few at
+     * full resolution that a window needs a good part of it. */
+    FEW_SAMPLES = 128 * 128,
+    SMALL_FOOTPRINT = 512 * 512,
 };
 
 typedef struct {
@@ -30,7 +32,8 @@ static bool has_large_precincts(const lm_resolution *resolution)
         LM_MIN(lm_area_width(resolution->area), 1U << resolution->precinct_size.x);
     const uint64_t height =
         LM_MIN(lm_area_height(resolution->area), 1U << resolution->precinct_size.y);
-    return width * height > LARGEST_REREAD_PRECINCT;
+    return width * height > FEW_SAMPLES && width * height > (uint64_t)SMALL_FOOTPRINT >>
+                                               resolution->reduction >> resolution->reduction;
 }
 
 static bool allocate_tables(lm_tile_index *index, lm_error *error)

@@ -11,6 +11,7 @@ enum {
 typedef struct {
     lm_packet_reader reader;
     uint32_t next_body;
+    uint32_t packets_left;
     bool ran_out; /* of data, between two packets */
     lm_precinct **precincts;
     uint32_t reduction;
@@ -32,6 +33,7 @@ static scan start_scan(lm_parser *parser, const lm_tile *tile, uint32_t reductio
                    .input = &parser->input,
                    .rest = {tile->bodies[0].offset, 0},
                    .arena = &parser->arena},
+        .packets_left = tile->precinct_count * tile->coding.layers,
         .reduction = reduction,
     };
 }
@@ -67,6 +69,7 @@ static bool find_packet(scan *s)
     }
     const lm_bytes packed = reader->tile->packet_headers;
     s->ran_out = packed.bytes ? reader->packed_used == packed.size : reader->rest.length == 0;
+    s->packets_left -= !s->ran_out;
     return !s->ran_out;
 }
 
@@ -77,7 +80,7 @@ static bool run(scan *s, lm_packet_visitor *visit)
     if (!lm_progression_walk(parser, reader->tile, visit, s) && !s->ran_out) {
         return s->has_enough;
     }
-    if (s->ran_out && !reader->tile->whole) {
+    if (s->packets_left > 0 && !reader->tile->whole) {
         return lm_damaged(parser, "the codestream is truncated: packets are missing");
     }
     if (!find_data(s)) {
@@ -135,6 +138,7 @@ static bool visit_with_lengths(void *context, const lm_packet_id *packet)
         return false;
     }
     *place_of(s, packet) = (lm_packet_place){rest->offset, (uint32_t)length, 0};
+    s->packets_left--;
     *rest = (lm_extent){rest->offset + length, rest->length - length};
     return true;
 }
@@ -148,7 +152,7 @@ static bool lengths_suffice(lm_parser *parser, const lm_tile *tile, lm_bytes len
     s.lengths = lengths;
     const bool walked = lm_progression_walk(parser, tile, visit_with_lengths, &s);
     find_body(&s);
-    return walked && s.reader.rest.length == 0;
+    return walked && s.packets_left == 0 && s.reader.rest.length == 0;
 }
 
 /* The pass keeps no precinct, so their memory is reused whenever none awaits a further layer. */

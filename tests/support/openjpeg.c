@@ -106,6 +106,31 @@ static void choose_packets(test_random *random, test_j2k_options *options)
     options->jp2 = one_in(random, 4);
 }
 
+/* The shortest side that the tiles cut from an image's. */
+static uint32_t shortest_span(uint32_t start, uint32_t length, uint32_t tile_start, uint32_t tile)
+{
+    if (tile == 0 || tile_start + tile >= start + length) {
+        return length;
+    }
+    return LM_MIN(tile_start + tile - start, (start + length - tile_start - 1) % tile + 1);
+}
+
+void test_j2k_make_safe(test_j2k_options *o)
+{
+    /* It writes these markers unchecked, into a buffer that follows the nominal size of a tile. */
+    if (o->sop || o->eph) {
+        o->tile_width = o->tile_width ? o->tile_width : o->x0 + o->width;
+        o->tile_height = o->y0 + o->height + 4096;
+    }
+    /* Its 9/7 transform aborts on a resolution with no columns or no rows. */
+    const uint32_t columns = shortest_span(o->x0, o->width, o->tile_x0, o->tile_width);
+    const uint32_t rows = shortest_span(o->y0, o->height, o->tile_y0, o->tile_height);
+    const uint32_t shortest = LM_MIN(columns / o->chroma_dx, rows / o->chroma_dy);
+    if (!o->reversible) {
+        o->levels = LM_MIN(o->levels, floor_log2(2 * shortest + 1));
+    }
+}
+
 test_j2k_options test_j2k_random_options(test_random *random, uint32_t largest)
 {
     const uint32_t width = test_random_between(random, 4, largest);
@@ -116,6 +141,7 @@ test_j2k_options test_j2k_random_options(test_random *random, uint32_t largest)
     choose_grid(random, &options);
     choose_coding(random, &options);
     choose_packets(random, &options);
+    test_j2k_make_safe(&options);
     return options;
 }
 

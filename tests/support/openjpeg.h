@@ -55,6 +55,9 @@ test_j2k_options test_j2k_defaults(uint32_t width, uint32_t height, uint32_t com
  * buffer is too small for a stream that is much larger than its pixels. */
 test_j2k_options test_j2k_random_options(test_random *random, uint32_t largest);
 
+/* Changes options on which OpenJPEG 2.5.0 would crash. Random options have had this done. */
+void test_j2k_make_safe(test_j2k_options *options);
+
 /* The options in words, for a failure message; valid until the thread's next call. */
 const char *test_j2k_options_text(const test_j2k_options *options);
 
