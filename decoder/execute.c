@@ -65,7 +65,7 @@ const char *lm_damage_text(lm_damage damage)
         [LM_DAMAGE_CONSUMPTION] = "a code-block's passes leave many of its bytes unused",
         [LM_DAMAGE_TERMINATION] = "a code-block's predictable termination is wrong",
         [LM_DAMAGE_SEGMENTATION] = "a code-block's segmentation symbol is wrong",
-        [LM_DAMAGE_HT_LENGTH] = "an HT code-block's cleanup segment has an invalid length",
+        [LM_DAMAGE_HT_LENGTH] = "an HT code-block's lengths are out of bounds",
         [LM_DAMAGE_HT_VALUE] = "an HT code-block holds a value outside its range",
     };
     return (size_t)damage < LM_COUNT(texts) ? texts[damage] : "a code-block is damaged";
