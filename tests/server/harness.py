@@ -24,7 +24,7 @@ EMULATED = os.path.abspath(
     os.environ.get("LAMELLA_EMULATED", BUILD / "tests/server/lamella-emulated")
 )
 CORPUS = pathlib.Path(os.environ.get("LAMELLA_CORPUS", "/nonexistent"))
-PATIENCE = int(os.environ.get("LAMELLA_TEST_PATIENCE", 120))
+PATIENCE = 120
 
 Backend = collections.namedtuple("Backend", "program name")
 CPU = Backend(LAMELLA, "cpu")

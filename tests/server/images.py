@@ -27,6 +27,23 @@ def codestream(pixels, **options):
     return stream.getvalue()
 
 
+def jp2(pixels):
+    """The last of two or four channels is alpha, which older Pillows leave unsaid."""
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG2000")
+    data = stream.getvalue()
+    if pixels.shape[2:] not in ((2,), (4,)) or b"cdef" in data[:200]:
+        return data
+    last = pixels.shape[2] - 1
+    channels = [struct.pack(">3H", index, 0, index + 1) for index in range(last)]
+    box = struct.pack(">I4sH", 16 + 6 * last, b"cdef", last + 1)
+    box += b"".join(channels) + struct.pack(">3H", last, 1, 0)
+    start = data.index(b"jp2h") - 4
+    end = start + int.from_bytes(data[start:start + 4], "big")
+    header = struct.pack(">I", end - start + len(box)) + data[start + 4:end] + box
+    return data[:start] + header + data[end:]
+
+
 def tile_of(pixels, column, row, size=TILE, fill=0):
     part = pixels[row * size:(row + 1) * size, column * size:(column + 1) * size]
     padding = ((0, size - part.shape[0]), (0, size - part.shape[1]), (0, 0))

@@ -43,7 +43,7 @@ def test_a_slide_becomes_one_pgx_a_band(slide, pixels, tmp_path):
 ])
 def test_grey_deep_and_transparent_pixels_keep_their_values(tmp_path, extension, shape, kind):
     samples = np.random.default_rng(1).integers(0, np.iinfo(kind).max, shape, kind)
-    Image.fromarray(samples).save(tmp_path / "in.jp2")
+    (tmp_path / "in.jp2").write_bytes(images.jp2(samples))
     succeed("decode", tmp_path / "in.jp2", tmp_path / f"out.{extension}")
     assert np.array_equal(read(tmp_path / f"out.{extension}"), samples)
 

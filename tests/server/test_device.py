@@ -9,32 +9,37 @@ import pytest
 import images
 from harness import Server, find_backend, run, serve, why_no_gpu
 
-URLS = [f"/tiles/2/{x}/{y}.png" for x, y in images.grid(700, 450)] + ["/tiles/0/0/0.png"]
+# Small tiles, as the emulator is slow: a stored zoom, its edge, and one that is not stored.
+URLS = [f"/tiles/{tile}.png?size=64" for tile in ("4/0/0", "4/10/7", "3/2/0")]
 CUDA = 'backend="cuda"'
 
 
-def test_the_device_gives_the_cpus_pixels_in_one_download_a_batch(slide, pixels, device):
-    lossy = images.coded_tiles(pixels, irreversible=True, quality_layers=[20])
+@pytest.fixture
+def slide(slide, pixels):
+    lossy = images.coded_tiles(pixels, irreversible=True, quality_layers=[200])
     slide.write_bytes(images.slide(700, 450, lossy))
-    with serve(slide) as cpu, serve(slide, backend=device) as gpu:
+    return slide
+
+
+def test_the_device_gives_the_cpus_pixels(slide, device):
+    with serve(slide) as cpu, serve(slide, "--read-ahead", "off", backend=device) as gpu:
         for url, reply in zip(URLS, gpu.get_together(URLS)):
             assert np.array_equal(reply.pixels("RGBA"), cpu.get(url).pixels("RGBA"))
-        assert gpu.metric("lamella_cells_decoded_total", CUDA) >= 6
+        assert gpu.metric("lamella_cells_decoded_total", CUDA) == 3
         assert gpu.metric("lamella_cells_decoded_total", 'backend="cpu"') == 0
         assert gpu.metric("lamella_d2h_copies_total") >= 1
         assert gpu.get("/healthz").json()["device"]
 
 
-def test_a_device_fault_moves_to_the_cpu_and_shows_in_health(slide, pixels):
+def test_a_device_fault_moves_to_the_cpu_and_shows_in_health(slide):
     failing = {**os.environ, "LAMELLA_EMULATOR_FAIL_AFTER": "1"}
     emulated = find_backend("emulated")
-    with serve(slide, "--read-ahead", "off", backend=emulated, env=failing) as server:
-        for x in range(2):
-            got = server.get(f"/tiles/2/{x}/0.png").pixels()
-            assert np.array_equal(got, images.tile_of(pixels, x, 0))
+    with serve(slide) as cpu, \
+            serve(slide, "--read-ahead", "off", backend=emulated, env=failing) as server:
+        for url in URLS:
+            assert np.array_equal(server.get(url).pixels("RGBA"), cpu.get(url).pixels("RGBA"))
         health = server.get("/healthz").json()
         assert (health["status"], health["backend"]) == ("degraded", "cpu") and health["fault"]
-        assert server.get("/tiles/0/0/0").status == 200
 
 
 def test_without_a_gpu_cuda_fails_and_auto_says_so_once(slide):

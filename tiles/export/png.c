@@ -22,18 +22,19 @@ static bool describe(const lm_layout *layout, struct spng_ihdr *header, lm_error
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "PNG cannot hold signed samples; write .tif or .pgx");
     }
-    if (layout->bands != 1 && layout->bands != 3) {
+    const uint32_t samples = layout->bands + layout->alpha;
+    if (samples > 4) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED, "PNG cannot hold %u bands; write .tif or .pgx",
-                       layout->bands);
+                       samples);
     }
-    static const uint8_t types[2][2] = {
-        {SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA},
-        {SPNG_COLOR_TYPE_TRUECOLOR, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA}};
+    /* As in GDAL and OpenJPEG, a second or fourth band takes the place of alpha. */
+    static const uint8_t types[] = {SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA,
+                                    SPNG_COLOR_TYPE_TRUECOLOR, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     *header = (struct spng_ihdr){
         .width = layout->width,
         .height = layout->height,
         .bit_depth = (uint8_t)(8 * lm_sample_bytes(layout->type)),
-        .color_type = types[layout->bands == 3][layout->alpha],
+        .color_type = types[samples - 1],
     };
     return true;
 }
