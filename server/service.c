@@ -2,6 +2,7 @@
 
 #include "server/settings/machine.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 size_t lm_default_memory(void)
@@ -36,9 +37,29 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
     return catalog;
 }
 
+/* glibc keeps what is freed in an arena for each thread, outside the budget. Under a small budget
+ * that must go back to the system; under a large one, the system calls to do so cost more. */
+static void tune_allocator(size_t budget)
+{
+#ifdef M_ARENA_MAX
+    if (budget < (size_t)1 << 30) {
+        mallopt(M_ARENA_MAX, 2);
+        mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    } else {
+        mallopt(M_MMAP_THRESHOLD, 32 << 20);
+        mallopt(M_TOP_PAD, 64 << 20);
+        mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    }
+#else
+    (void)budget;
+#endif
+}
+
 bool lm_service_open(lm_service *service, const lm_settings *settings, lm_error *error)
 {
-    service->budget = lm_budget_create(settings->memory ? settings->memory : lm_default_memory());
+    const size_t memory = settings->memory ? settings->memory : lm_default_memory();
+    tune_allocator(memory);
+    service->budget = lm_budget_create(memory);
     if (!service->budget) {
         return lm_fail_memory(error);
     }

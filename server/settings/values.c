@@ -39,8 +39,10 @@ bool lm_parse_number(const char *text, uint32_t low, uint32_t high, uint32_t *nu
 
 bool lm_parse_choice(const char *text, const char *const *choices, uint32_t *index, lm_error *error)
 {
+    const char *word = skip_spaces(text);
     for (*index = 0; choices[*index]; ++*index) {
-        if (strcasecmp(text, choices[*index]) == 0) {
+        const size_t length = strlen(choices[*index]);
+        if (strncasecmp(word, choices[*index], length) == 0 && !*skip_spaces(word + length)) {
             return true;
         }
     }

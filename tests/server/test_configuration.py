@@ -23,7 +23,7 @@ def test_the_example_works_and_flags_override_it(slide):
 def test_a_file_as_any_editor_saves_it(slide, tmp_path, encoding, line_end):
     slide.parent.rename(tmp_path / "lames é")
     settings = {"path": "lames é", "memory": "1,5G", "threads": "2", "gpu_memory": None,
-                "backend": "cpu", "allowed_hosts": ["slides.example.org"]}
+                "backend": " cpu ", "allowed_hosts": ["slides.example.org"]}
     text = json.dumps(settings, indent=2, ensure_ascii=False).replace("\n", line_end)
     (tmp_path / "c.json").write_bytes(text.encode(encoding))
     with Server("--config", tmp_path / "c.json", cwd="/") as server:
