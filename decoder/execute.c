@@ -5,6 +5,8 @@
 #include "decoder/ht/ht.h"
 #include "decoder/synthesis/synthesis.h"
 
+#include <stdlib.h>
+
 size_t lm_execute_scratch_bytes(const lm_fragment *fragment)
 {
     return (size_t)fragment->scratch_words * sizeof(uint32_t);
@@ -56,6 +58,17 @@ lm_damage lm_execute(const lm_fragment *fragment, void *scratch, uint8_t *output
         times->pack += lm_now() - synthesised;
     }
     return LM_INTACT;
+}
+
+bool lm_execute_alone(const lm_fragment *fragment, uint8_t *output, lm_error *error)
+{
+    void *scratch = aligned_alloc(32, lm_align(lm_execute_scratch_bytes(fragment) + 1, 32));
+    if (!scratch) {
+        return lm_fail_memory(error);
+    }
+    const lm_damage damage = lm_execute(fragment, scratch, output, NULL);
+    free(scratch);
+    return damage == LM_INTACT || lm_fail(error, LM_ERROR_DAMAGED, "%s", lm_damage_text(damage));
 }
 
 const char *lm_damage_text(lm_damage damage)

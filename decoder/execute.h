@@ -2,6 +2,7 @@
 #ifndef LM_DECODER_EXECUTE_H
 #define LM_DECODER_EXECUTE_H
 
+#include "base/error.h"
 #include "decoder/plan.h"
 
 /* Seconds spent in each stage; lm_execute adds to them. */
@@ -16,6 +17,9 @@ size_t lm_execute_scratch_bytes(const lm_fragment *fragment);
  * `output` to 2. After damage the output is undefined. `times` may be NULL. */
 lm_damage lm_execute(const lm_fragment *fragment, void *scratch, uint8_t *output,
                      lm_execute_times *times);
+
+/* The same with scratch of its own, and damage as an error. */
+bool lm_execute_alone(const lm_fragment *fragment, uint8_t *output, lm_error *error);
 
 /* The cause in words, for an error message. */
 const char *lm_damage_text(lm_damage damage);

@@ -15,21 +15,21 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
                                   lm_error *error)
 {
     json_t *rules = settings->colour_overrides;
-    lm_colour_override *overrides = calloc(json_object_size(rules) + 1, sizeof *overrides);
+    lm_override *overrides = calloc(json_object_size(rules) + 1, sizeof *overrides);
     if (!overrides) {
         (void)lm_fail_memory(error);
         return NULL;
     }
     size_t count = 0;
     for (void *at = json_object_iter(rules); at; at = json_object_iter_next(rules, at)) {
-        overrides[count++] = (lm_colour_override){
-            json_object_iter_key(at), (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
+        overrides[count++] = (lm_override){
+            json_object_iter_key(at), .rule = (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
     }
     const lm_catalog_settings wanted = {
         .path = settings->path,
         .max_open_files = settings->open_files,
-        .colour_overrides = overrides,
-        .colour_override_count = count,
+        .overrides = overrides,
+        .override_count = count,
         .whole_images = service->whole_images,
     };
     lm_catalog *catalog = lm_catalog_create(&wanted, service->budget, error);

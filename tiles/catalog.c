@@ -1,9 +1,11 @@
 #include "tiles/catalog.h"
 
 #include "base/clock.h"
-#include "tiles/format/format.h"
+#include "tiles/format/members.h"
 #include "tiles/listing.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -42,7 +44,7 @@ struct lm_catalog {
     lm_folder *folder;
     lm_source_pool *sources;
     lm_open_settings open_settings;
-    lm_colour_override *overrides;
+    lm_override *overrides;
     size_t override_count;
     size_t comfortable_count, bucket_mask;
     /* Never held across a system call or an allocation from the budget. */
@@ -139,33 +141,45 @@ static char *copy_plain_id(const char *id)
     return strndup(id, length);
 }
 
+/* A folder comes before what is in it. */
+static int compare_overrides(const void *left, const void *right)
+{
+    return strcmp(((const lm_override *)left)->id, ((const lm_override *)right)->id);
+}
+
 static bool copy_overrides(lm_catalog *catalog, const lm_catalog_settings *settings)
 {
-    catalog->overrides = calloc(settings->colour_override_count + 1, sizeof *catalog->overrides);
+    catalog->overrides = calloc(settings->override_count + 1, sizeof *catalog->overrides);
     bool ok = catalog->overrides != NULL;
-    for (size_t i = 0; ok && i < settings->colour_override_count; i++) {
-        const lm_colour_override *given = &settings->colour_overrides[i];
-        catalog->overrides[catalog->override_count++] =
-            (lm_colour_override){copy_plain_id(given->id), given->rule};
-        ok = catalog->overrides[i].id != NULL;
+    for (size_t i = 0; ok && i < settings->override_count; i++) {
+        const lm_override *given = &settings->overrides[i];
+        lm_override *copy = &catalog->overrides[catalog->override_count++];
+        *copy = *given;
+        copy->id = copy_plain_id(given->id);
+        copy->crs = given->crs ? strdup(given->crs) : NULL;
+        ok = copy->id && (copy->crs || !given->crs);
+    }
+    if (ok) {
+        qsort(catalog->overrides, catalog->override_count, sizeof(lm_override), compare_overrides);
     }
     return ok;
 }
 
-static lm_ycc_rule find_override(const lm_catalog *catalog, const char *id)
+static lm_open_settings settings_for(const lm_catalog *catalog, const char *id)
 {
-    lm_ycc_rule rule = LM_YCC_IF_DECLARED;
-    size_t longest = 0;
+    lm_open_settings settings = catalog->open_settings;
     for (size_t i = 0; i < catalog->override_count; i++) {
-        const lm_colour_override *override = &catalog->overrides[i];
+        const lm_override *override = &catalog->overrides[i];
         const size_t length = strlen(override->id);
-        if (length >= longest && strncmp(id, override->id, length) == 0 &&
+        if (strncmp(id, override->id, length) == 0 &&
             (length == 0 || id[length] == '/' || id[length] == '\0')) {
-            rule = override->rule;
-            longest = length;
+            settings.colour_override = override->rule ? override->rule : settings.colour_override;
+            settings.ignore_alpha |= override->ignore_alpha;
+            settings.ignore_profile |= override->ignore_profile;
+            settings.crs = override->crs ? override->crs : settings.crs;
         }
     }
-    return rule;
+    return settings;
 }
 
 static lm_catalog *allocate_catalog(lm_budget *budget)
@@ -189,11 +203,15 @@ static lm_catalog *allocate_catalog(lm_budget *budget)
 
 static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_error *error)
 {
-    catalog->folder = lm_folder_create(settings->path, error);
+    const char *marker;
+    const bool is_image = lm_format_of_folder(AT_FDCWD, settings->path, &marker) != NULL;
+    catalog->folder = lm_folder_create(settings->path, is_image, error);
     if (!catalog->folder) {
         return false;
     }
     catalog->sources = lm_source_pool_create(catalog->folder, settings->max_open_files);
+    catalog->open_settings.folder = catalog->folder;
+    catalog->open_settings.sources = catalog->sources;
     catalog->open_settings.pages = lm_page_cache_create(catalog->open_settings.budget);
     catalog->open_settings.whole_images = settings->whole_images;
     return (catalog->sources && catalog->open_settings.pages &&
@@ -224,6 +242,7 @@ void lm_catalog_destroy(lm_catalog *catalog)
     }
     for (size_t i = 0; i < catalog->override_count; i++) {
         free((char *)catalog->overrides[i].id);
+        free((char *)catalog->overrides[i].crs);
     }
     free(catalog->overrides);
     lm_page_cache_destroy(catalog->open_settings.pages);
@@ -266,11 +285,14 @@ const lm_image *lm_catalog_peek(lm_catalog *catalog, const char *id)
 /* A file that is replaced in the middle of this has a newer version to open. */
 static lm_image_file *load(const lm_catalog *catalog, const char *id, lm_error *error)
 {
-    lm_open_settings settings = catalog->open_settings;
-    settings.colour_override = find_override(catalog, id);
+    const char *single = lm_catalog_single_id(catalog);
+    if (single && strcmp(id, single) != 0) {
+        lm_fail_system(error, ENOENT);
+        return NULL;
+    }
+    const lm_open_settings settings = settings_for(catalog, id);
     for (int tries = 1;; tries++) {
-        lm_source *source = lm_source_open(catalog->sources, id, error);
-        lm_image_file *file = source ? lm_image_open(source, &settings, error) : NULL;
+        lm_image_file *file = lm_image_open(id, &settings, error);
         if (file || error->code != LM_ERROR_CHANGED || tries == OPEN_TRIES) {
             return file;
         }
@@ -288,7 +310,7 @@ static lm_image_file *check_entry(lm_catalog *catalog, entry *checked)
     const double start = lm_now();
     lm_error failure = {0};
     lm_image_file *current =
-        known && lm_source_is_current(known->source) ? known : load(catalog, checked->id, &failure);
+        known && lm_image_is_current(known) ? known : load(catalog, checked->id, &failure);
 
     pthread_mutex_lock(&catalog->lock);
     catalog->image_count = catalog->image_count + (current != NULL) - (known != NULL);
@@ -364,7 +386,7 @@ void lm_catalog_forget(lm_catalog *catalog, const lm_image *image)
 bool lm_catalog_list(lm_catalog *catalog, const char *after, size_t limit, lm_listing *listing,
                      lm_error *error)
 {
-    return lm_list_folder(catalog->folder, after, limit, listing, error);
+    return lm_list_folder(&catalog->open_settings, after, limit, listing, error);
 }
 
 lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog)

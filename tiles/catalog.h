@@ -7,17 +7,20 @@
 
 typedef struct lm_catalog lm_catalog;
 
-/* An operator's word on the colour of an image, or of all images below a folder. */
+/* An operator's word on an image, or on all images below a folder. A zero field says nothing. */
 typedef struct {
     const char *id;
     lm_ycc_rule rule; /* LM_YCC_NEVER or LM_YCC_ALWAYS */
-} lm_colour_override;
+    bool ignore_alpha; /* a band that is tagged as alpha is an ordinary one */
+    bool ignore_profile; /* the ICC profile is wrong, and the pixels are sRGB */
+    const char *crs;
+} lm_override;
 
 typedef struct {
     const char *path;                           /* a file or a folder */
     uint32_t max_open_files;                    /* descriptors; 0 for the default */
-    const lm_colour_override *colour_overrides; /* copied; the longest match wins */
-    size_t colour_override_count;
+    const lm_override *overrides; /* copied; for each field, the longest match wins */
+    size_t override_count;
     /* Images will be read whole rather than viewed: a codestream's cells are then larger. */
     bool whole_images;
 } lm_catalog_settings;

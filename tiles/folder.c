@@ -56,19 +56,8 @@ static bool set_root(lm_folder *folder, const char *path, lm_error *error)
     return true;
 }
 
-static bool set_place(lm_folder *folder, const char *path, lm_error *error)
+static bool set_single(lm_folder *folder, const char *path, lm_error *error)
 {
-    struct stat status;
-    if (stat(path, &status) != 0) {
-        return errno == ENOENT ? lm_fail(error, LM_ERROR_NOT_FOUND, "no such file or folder")
-                               : lm_fail_system(error, errno);
-    }
-    if (S_ISDIR(status.st_mode)) {
-        return set_root(folder, path, error);
-    }
-    if (!S_ISREG(status.st_mode)) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED, "neither a regular file nor a folder");
-    }
     const char *name = basename(path);
     snprintf(folder->single, sizeof folder->single, "%s", name);
     char parent[PATH_MAX + 1];
@@ -76,10 +65,30 @@ static bool set_place(lm_folder *folder, const char *path, lm_error *error)
     return set_root(folder, parent, error);
 }
 
-lm_folder *lm_folder_create(const char *path, lm_error *error)
+static bool set_place(lm_folder *folder, const char *path, bool is_image, lm_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        return errno == ENOENT ? lm_fail(error, LM_ERROR_NOT_FOUND, "no such file or folder")
+                               : lm_fail_system(error, errno);
+    }
+    if (is_image) {
+        char real[PATH_MAX];
+        return realpath(path, real) ? set_single(folder, real, error) : lm_fail_system(error, errno);
+    }
+    if (S_ISDIR(status.st_mode)) {
+        return set_root(folder, path, error);
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "neither a regular file nor a folder");
+    }
+    return set_single(folder, path, error);
+}
+
+lm_folder *lm_folder_create(const char *path, bool is_image, lm_error *error)
 {
     lm_folder *folder = calloc(1, sizeof *folder);
-    if (!(folder ? set_place(folder, path, error) : lm_fail_memory(error))) {
+    if (!(folder ? set_place(folder, path, is_image, error) : lm_fail_memory(error))) {
         free(folder);
         return NULL;
     }
@@ -112,22 +121,26 @@ static bool is_plain(const char *id)
     }
 }
 
+static bool is_single(const lm_folder *folder, const char *id)
+{
+    return folder->single[0] && strcmp(id, folder->single) == 0;
+}
+
 /* Follows the links of an id, and returns where in `real` the path below the root starts. What
  * lies outside is not found, so that nothing is learnt about it. */
 static char *resolve(const lm_folder *folder, const char *id, char real[PATH_MAX], lm_error *error)
 {
     char path[PATH_MAX];
-    const bool allowed = folder->single[0] ? strcmp(id, folder->single) == 0 : is_plain(id);
-    if (!allowed || snprintf(path, sizeof path, "%s%s", folder->root, id) >= (int)sizeof path) {
+    if (!is_plain(id) || snprintf(path, sizeof path, "%s%s", folder->root, id) >= (int)sizeof path) {
         lm_fail_system(error, ENOENT);
         return NULL;
     }
     if (!realpath(path, real)) {
-        lm_fail_system(error, errno == EACCES && !folder->single[0] ? ENOENT : errno);
+        lm_fail_system(error, errno == EACCES && !is_single(folder, id) ? ENOENT : errno);
         return NULL;
     }
     /* The operator named the single file, so it may be a link to anywhere. */
-    const size_t root_length = folder->single[0] ? 1 : strlen(folder->root);
+    const size_t root_length = is_single(folder, id) ? 1 : strlen(folder->root);
     if (strncmp(real, folder->root, root_length) != 0) {
         lm_fail_system(error, ENOENT);
         return NULL;
@@ -149,9 +162,9 @@ static int step_into(int directory, const char *name, int flags, lm_error *error
 
 /* Opens the directories of `*path` one by one and leaves its last name. A link here appeared after
  * the path was resolved, and is refused. */
-static int open_parent(const lm_folder *folder, char **path, lm_error *error)
+static int open_parent(const char *root, char **path, lm_error *error)
 {
-    int directory = step_into(AT_FDCWD, folder->single[0] ? "/" : folder->root, STEP_FLAGS, error);
+    int directory = step_into(AT_FDCWD, root, STEP_FLAGS, error);
     for (char *slash = strchr(*path, '/'); slash && directory >= 0; slash = strchr(*path, '/')) {
         *slash = '\0';
         directory = step_into(directory, *path, STEP_FLAGS, error);
@@ -197,7 +210,7 @@ int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *st
 {
     char real[PATH_MAX];
     char *path = resolve(folder, id, real, error);
-    const int directory = path ? open_parent(folder, &path, error) : -1;
+    const int directory = path ? open_parent(is_single(folder, id) ? "/" : folder->root, &path, error) : -1;
     if (directory < 0) {
         return -1;
     }
@@ -208,9 +221,13 @@ int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *st
 
 int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *error)
 {
+    if (id[0] && !is_plain(id)) {
+        lm_fail_system(error, ENOENT);
+        return -1;
+    }
     char copy[PATH_MAX];
     char *path = copy;
     snprintf(copy, sizeof copy, "%s", id[0] ? id : ".");
-    const int parent = open_parent(folder, &path, error);
+    const int parent = open_parent(folder->root, &path, error);
     return parent < 0 ? -1 : step_into(parent, path, READ_FLAGS | O_DIRECTORY | O_NOFOLLOW, error);
 }

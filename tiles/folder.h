@@ -9,11 +9,12 @@
 
 typedef struct lm_folder lm_folder;
 
-/* `path` is a folder, or a file that is then all there is. */
-lm_folder *lm_folder_create(const char *path, lm_error *error);
+/* `path` is a folder of images, or else one image: a file, or a folder that `is_image`. The place
+ * is then the folder around that, where its sidecars are. */
+lm_folder *lm_folder_create(const char *path, bool is_image, lm_error *error);
 void lm_folder_destroy(lm_folder *folder);
 
-/* The name of the one file, or NULL for a folder. */
+/* The name of the one image, or NULL for a folder. */
 const char *lm_folder_single_id(const lm_folder *folder);
 
 /* A read-only descriptor of a regular file, or -1. */

@@ -1,14 +1,23 @@
 #include "tiles/image.h"
 
 #include "base/clock.h"
-#include "tiles/format/format.h"
+#include "decoder/execute.h"
+#include "tiles/format/members.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 enum {
     /* The source and the catalog's entry, less their copies of the id. */
     BOOKKEEPING_BYTES = 640
+};
+
+struct lm_kept {
+    lm_kept *next;
+    max_align_t bytes[];
 };
 
 /* An image is the first member of its file, whose reference count is not constant. */
@@ -17,7 +26,7 @@ static lm_image_file *file_of(const lm_image *image)
     return (lm_image_file *)image;
 }
 
-static bool charge(lm_image_file *file, size_t size, lm_error *error)
+bool lm_image_charge(lm_image_file *file, size_t size, lm_error *error)
 {
     if (!lm_budget_reserve(file->settings.budget, size)) {
         return lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to open the image");
@@ -28,7 +37,7 @@ static bool charge(lm_image_file *file, size_t size, lm_error *error)
 
 void *lm_image_allocate(lm_image_file *file, size_t size, lm_error *error)
 {
-    if (!charge(file, size, error)) {
+    if (!lm_image_charge(file, size, error)) {
         return NULL;
     }
     void *memory = calloc(1, size);
@@ -38,35 +47,89 @@ void *lm_image_allocate(lm_image_file *file, size_t size, lm_error *error)
     return memory;
 }
 
-/* The serial is a hash and not a counter, so that it outlives the image with nothing kept. The
- * override is part of both because it changes the pixels. */
-static void name_version(lm_image_file *file)
+void *lm_image_keep(lm_image_file *file, size_t size, lm_error *error)
 {
-    const lm_identity *identity = lm_source_identity(file->source);
-    lm_image *image = &file->image;
-    image->id = lm_source_id(file->source);
-    const uint64_t seed =
-        XXH3_64bits_withSeed(image->id, strlen(image->id), file->settings.colour_override);
-    image->serial = XXH3_64bits_withSeed(identity, sizeof *identity, seed);
-    image->version = XXH3_64bits_withSeed(&identity->portable, sizeof identity->portable, seed);
+    lm_kept *kept = lm_image_allocate(file, sizeof *kept + size, error);
+    if (!kept) {
+        return NULL;
+    }
+    kept->next = file->kept;
+    file->kept = kept;
+    return kept->bytes;
 }
 
-lm_image_file *lm_image_open(lm_source *source, const lm_open_settings *settings, lm_error *error)
+char *lm_image_keep_text(lm_image_file *file, const char *text, size_t length, lm_error *error)
+{
+    char *copy = lm_image_keep(file, length + 1, error);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+/* The serial is a hash and not a counter, so that it outlives the image with nothing kept. The
+ * overrides are part of both because they change the pixels. */
+static void name_version(lm_image_file *file)
+{
+    const lm_open_settings *settings = &file->settings;
+    const char *crs = settings->crs ? settings->crs : "";
+    const uint64_t rules = (uint64_t)settings->colour_override << 2 |
+                           (uint64_t)settings->ignore_alpha << 1 | settings->ignore_profile;
+    lm_image *image = &file->image;
+    image->serial = image->version = XXH3_64bits_withSeed(
+        image->id, strlen(image->id), XXH3_64bits_withSeed(crs, strlen(crs), rules));
+    lm_image_add_identity(file, lm_source_identity(file->source));
+}
+
+static bool set_up(lm_image_file *file, const char *id, const char *source_id, lm_error *error)
+{
+    file->source = lm_source_open(file->settings.sources, source_id, error);
+    if (!file->source ||
+        !lm_image_charge(file, sizeof *file + BOOKKEEPING_BYTES + 2 * strlen(id), error)) {
+        return false;
+    }
+    file->image.id = lm_image_keep_text(file, id, strlen(id), error);
+    if (!file->image.id) {
+        return false;
+    }
+    name_version(file);
+    if (!lm_format_open(file, error)) {
+        return false;
+    }
+    if (file->settings.ignore_profile) {
+        file->image.profile_size = 0;
+    }
+    return true;
+}
+
+lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_file_format *format,
+                                const lm_open_settings *settings, lm_error *error)
 {
     lm_image_file *file = malloc(sizeof *file);
     if (!file) {
-        lm_source_close(source);
         (void)lm_fail_memory(error);
         return NULL;
     }
-    *file = (lm_image_file){.source = source, .settings = *settings, .references = 1};
-    name_version(file);
-    if (!charge(file, sizeof *file + BOOKKEEPING_BYTES + 2 * strlen(file->image.id), error) ||
-        !lm_format_open(file, error)) {
+    *file = (lm_image_file){
+        .image.plane_count = 1, .format = format, .settings = *settings, .references = 1};
+    if (!set_up(file, id, source_id, error)) {
         lm_image_release(&file->image);
         return NULL;
     }
     return file;
+}
+
+lm_image_file *lm_image_open(const char *id, const lm_open_settings *settings, lm_error *error)
+{
+    const int directory = id[0] ? lm_folder_open_directory(settings->folder, id, NULL) : -1;
+    if (directory < 0) {
+        return lm_image_open_as(id, id, NULL, settings, error);
+    }
+    const char *marker;
+    const lm_file_format *format = lm_format_of_folder(directory, ".", &marker);
+    close(directory);
+    char source_id[PATH_MAX + NAME_MAX];
+    if (format) {
+        snprintf(source_id, sizeof source_id, "%s/%s", id, marker);
+    }
+    return lm_image_open_as(id, format ? source_id : id, format, settings, error);
 }
 
 void lm_image_retain(const lm_image *image)
@@ -80,12 +143,47 @@ void lm_image_release(const lm_image *image)
     if (!file || atomic_fetch_sub(&file->references, 1) > 1) {
         return;
     }
+    for (size_t i = 0; i < LM_ATTACHED_COUNT; i++) {
+        if (file->attachments[i].value) {
+            file->attachments[i].destroy(file->attachments[i].value);
+        }
+    }
     if (file->state) {
         file->format->close(file->state);
     }
-    lm_source_close(file->source);
+    lm_image_close_members(file);
+    while (file->kept) {
+        lm_kept *freed = file->kept;
+        file->kept = freed->next;
+        free(freed);
+    }
+    if (file->source) {
+        lm_source_close(file->source);
+    }
     lm_budget_release(file->settings.budget, file->charged);
     free(file);
+}
+
+void *lm_image_attached(const lm_image *image, lm_attachment slot)
+{
+    return file_of(image)->attachments[slot].value;
+}
+
+void *lm_image_attach(const lm_image *image, lm_attachment slot, void *value,
+                      void (*destroy)(void *))
+{
+    void *first = NULL;
+    if (!atomic_compare_exchange_strong(&file_of(image)->attachments[slot].value, &first, value)) {
+        destroy(value);
+        return first;
+    }
+    file_of(image)->attachments[slot].destroy = destroy;
+    return value;
+}
+
+lm_budget *lm_image_budget(const lm_image *image)
+{
+    return file_of(image)->settings.budget;
 }
 
 lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key)
@@ -106,7 +204,7 @@ lm_component lm_image_component(const lm_image *image, uint32_t level, uint32_t 
 
 static bool has_cell(const lm_image *image, lm_cell_key key)
 {
-    if (key.level >= image->level_count) {
+    if (key.level >= image->level_count || key.plane >= image->plane_count) {
         return false;
     }
     const lm_level *level = &image->levels[key.level];
@@ -144,6 +242,16 @@ size_t lm_image_read_estimate(const lm_image *image, lm_cell_key key)
     return has_cell(image, key) ? file_of(image)->format->read_estimate(file_of(image), key) : 0;
 }
 
+uint8_t *lm_cell_pixels(const lm_image_file *file, lm_cell_read *cell)
+{
+    const lm_layout layout = file->format->cell_layout(file, cell->key);
+    cell->pixels = malloc(lm_layout_bytes(&layout));
+    if (!cell->pixels) {
+        (void)lm_fail_memory(&cell->error);
+    }
+    return cell->pixels;
+}
+
 void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t count,
                          lm_read_counts *counts)
 {
@@ -151,11 +259,18 @@ void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t coun
     const double start = lm_now();
     for (size_t i = 0; i < count; i++) {
         cells[i].fragment = NULL;
+        cells[i].pixels = NULL;
         cells[i].error.code = LM_OK;
         cells[i].error.message[0] = '\0';
         check_cell(image, cells[i].key, &cells[i].error);
     }
     file_of(image)->format->read_cells(file_of(image), cells, count);
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i].error.code != LM_OK) {
+            free(cells[i].pixels);
+            cells[i].pixels = NULL;
+        }
+    }
 
     const lm_source_totals after = lm_source_thread_totals();
     const double read_seconds = after.seconds - before.seconds;
@@ -163,4 +278,36 @@ void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t coun
     counts->bytes += after.bytes - before.bytes;
     counts->read_seconds += read_seconds;
     counts->parse_seconds += lm_now() - start - read_seconds;
+}
+
+uint8_t *lm_image_read_pixels(const lm_image *image, lm_cell_key key, lm_error *error)
+{
+    lm_cell_read cell = {.key = key};
+    lm_image_read_cells(image, &cell, 1, &(lm_read_counts){0});
+    if (cell.fragment && lm_cell_pixels(file_of(image), &cell)) {
+        lm_execute_alone(cell.fragment, cell.pixels, &cell.error);
+    }
+    free(cell.fragment);
+    if (cell.error.code != LM_OK) {
+        free(cell.pixels);
+        lm_error_set(error, cell.error.code, "%s", cell.error.message);
+        return NULL;
+    }
+    return cell.pixels;
+}
+
+uint8_t *lm_image_read_jpeg(const lm_image *image, lm_cell_key key, size_t *size, lm_error *error)
+{
+    const lm_image_file *file = file_of(image);
+    return check_cell(image, key, error) ? file->format->read_jpeg(file, key, size, error) : NULL;
+}
+
+bool lm_image_read_profile(const lm_image *image, uint8_t *profile, lm_error *error)
+{
+    const lm_image_file *file = file_of(image);
+    if (file->format->read_profile) {
+        return file->format->read_profile(file, profile, error);
+    }
+    return lm_source_read(file->profile_source ? file->profile_source : file->source,
+                          file->profile_offset, profile, image->profile_size, error);
 }

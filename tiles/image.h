@@ -18,6 +18,10 @@ typedef struct {
      * first + k * downsample, not in the middle of the pixels that it stands for. */
     bool cosited;
     uint32_t first_x, first_y;
+    /* Its cells come as pixels, made on the CPU, and not as plans. A pixel of such a cell's
+     * reduction lies in the middle of the pixels that it stands for. */
+    bool on_host;
+    bool stores_jpeg; /* lm_image_read_jpeg can give its tiles */
 } lm_level;
 
 /* What was decided about the colour of the stored samples, and why, in words for the metadata. */
@@ -25,6 +29,30 @@ typedef struct {
     const char *stored; /* "rgb", "ycbcr", "grey", "palette" or "bands" */
     const char *reason;
 } lm_colour_decision;
+
+typedef struct {
+    const char *name; /* NULL if the file has none */
+    uint32_t tint; /* 0xRRGGBB in which a fluorescence channel is shown, or 0 */
+    double scale, offset; /* a stored value v means v * scale + offset; scale is 0 where unknown */
+} lm_band;
+
+/* A picture beside the pyramid. */
+typedef struct {
+    const char *name; /* "thumbnail", "label", "macro", or "extra-N" for one of unknown purpose */
+    uint32_t width, height;
+    bool identifying; /* all but a thumbnail */
+} lm_associated;
+
+typedef struct {
+    const char *name, *value;
+} lm_property;
+
+/* What may identify a patient, so HTTP withholds it unless configured. */
+typedef struct {
+    const lm_property *properties; /* named as in OpenSlide; the last of a name counts */
+    uint32_t property_count;
+    const char *description; /* or NULL */
+} lm_confidential;
 
 /* Immutable once open, and shared by threads. Formats keep their own state behind it. */
 typedef struct {
@@ -38,6 +66,28 @@ typedef struct {
     const lm_level *levels;             /* finest first */
     double mpp_x, mpp_y, magnification; /* 0 where unknown */
     lm_colour_decision colour;
+
+    uint32_t plane_count; /* focal planes; at least 1 */
+    uint32_t default_plane;
+    const lm_band *bands; /* one for each of the picture's bands, or NULL */
+    /* Where the file has a mask, that is the picture's alpha, and there is no nodata. */
+    bool has_nodata;
+    double nodata; /* may be NaN */
+    /* RGBA for each value of the one band, whose cells hold the indexes; or NULL. */
+    const uint8_t (*palette)[4];
+    uint32_t palette_size;
+    bool categorical; /* values are classes, and must not be mixed */
+    /* The format's own choice of bands, from 0, and of a stretch. None if the count is 0, or if
+     * the ends are equal. */
+    uint16_t shown_bands[3], shown_count;
+    double shown_low, shown_high;
+    bool has_background;
+    uint8_t background[3];
+    size_t profile_size; /* of the ICC profile; 0 if there is none */
+    const lm_associated *associated;
+    uint32_t associated_count;
+    lm_confidential confidential;
+    const struct lm_geo *geo; /* georeferencing (tiles/geo), or NULL */
 } lm_image;
 
 typedef enum {
@@ -53,10 +103,35 @@ typedef struct {
     uint16_t level;
     uint16_t reduction;
     uint16_t kind;
+    uint16_t plane;
+    /* How a derived cell was made; 0 in other keys. */
+    uint16_t treatment;
+    uint32_t nodata;
 } lm_cell_key;
 
 void lm_image_retain(const lm_image *image);
 void lm_image_release(const lm_image *image);
+
+/* What higher layers work out about an image once, and keep as long as it is open. */
+typedef enum {
+    LM_ATTACHED_PROFILE,
+    LM_ATTACHED_STRETCH,
+    LM_ATTACHED_GEO,
+    LM_ATTACHED_MAP,
+    LM_ATTACHED_COUNT,
+} lm_attachment;
+
+/* NULL until something is attached. */
+void *lm_image_attached(const lm_image *image, lm_attachment slot);
+/* Returns what is attached now. If another thread came first, `value` is destroyed at once. */
+void *lm_image_attach(const lm_image *image, lm_attachment slot, void *value,
+                      void (*destroy)(void *));
+/* For charging attachments. */
+lm_budget *lm_image_budget(const lm_image *image);
+
+/* An associated image as an image of its own: 8-bit RGB, one level and one cell. A thumbnail has
+ * its slide's profile. It reads nothing. The caller releases it. */
+const lm_image *lm_image_open_associated(const lm_image *image, uint32_t index, lm_error *error);
 
 /* The layout of a stored or component cell. It reads nothing. */
 lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key);
@@ -76,19 +151,20 @@ lm_component lm_image_component(const lm_image *image, uint32_t level, uint32_t 
 /* The functions below may read the file, so no HTTP thread calls them. Each fails with
  * LM_ERROR_CHANGED rather than give bytes of another version of the file. */
 
-/* Whether the file has no usable data for a tile. At level 0 it is then transparent; at another
- * level it is redrawn from the next finer one. */
+/* Whether the file has no usable data for a tile, in any plane. At level 0 it is then transparent;
+ * at another level it is redrawn from the next finer one. */
 bool lm_image_tile_missing(const lm_image *image, uint32_t level, uint32_t column, uint32_t row,
                            bool *missing, lm_error *error);
 
-/* About the most memory that reading this cell takes, fragment included. */
+/* About the most memory that reading this cell takes, with a fragment but without pixels. */
 size_t lm_image_read_estimate(const lm_image *image, lm_cell_key key);
 
 typedef struct {
     lm_cell_key key;
-    /* Results: the caller frees the fragment, whose output is lm_image_cell_layout. NULL on error.
-     */
+    /* The result, which the caller frees, is a plan or else the pixels themselves, in
+     * lm_image_cell_layout. Both are NULL on error. */
     lm_fragment *fragment;
+    uint8_t *pixels;
     lm_error error;
 } lm_cell_read;
 
@@ -98,8 +174,18 @@ typedef struct {
     uint64_t reads, bytes;
 } lm_read_counts;
 
-/* Reads and plans cells, merging the reads of neighbours. Each cell fails alone. */
+/* Reads cells and plans or decodes them, merging the reads of neighbours. Each cell fails alone. */
 void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t count,
                          lm_read_counts *counts);
+
+/* One cell's malloc'd pixels, decoded on the calling thread, with no cache and no budget. */
+uint8_t *lm_image_read_pixels(const lm_image *image, lm_cell_key key, lm_error *error);
+
+/* A stored tile of a level that `stores_jpeg`, undecoded, as a malloc'd JPEG file. With
+ * LM_ERROR_UNSUPPORTED, the cell may still decode. */
+uint8_t *lm_image_read_jpeg(const lm_image *image, lm_cell_key key, size_t *size, lm_error *error);
+
+/* Fills `profile_size` bytes. */
+bool lm_image_read_profile(const lm_image *image, uint8_t *profile, lm_error *error);
 
 #endif

@@ -1,7 +1,5 @@
 #include "tiles/listing.h"
 
-#include "tiles/format/format.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -30,10 +28,11 @@ typedef struct {
     entry *entries;
     size_t count, next, batch;
     bool unread; /* names may remain behind the entries */
+    void *memo; /* for is_listed */
 } frame;
 
 typedef struct {
-    const lm_folder *folder;
+    const lm_open_settings *settings;
     lm_listing *listing;
     size_t limit;
     int directory; /* the innermost one's descriptor, or -1: a deep tree costs no more */
@@ -98,7 +97,7 @@ static bool collect(DIR *stream, frame *current, lm_error *error)
 static int open_innermost(walk *tree, lm_error *error)
 {
     tree->id[tree->frames[tree->depth - 1].id_length] = '\0';
-    return lm_folder_open_directory(tree->folder, tree->id, error);
+    return lm_folder_open_directory(tree->settings->folder, tree->id, error);
 }
 
 static bool read_batch(walk *tree, frame *current, lm_error *error)
@@ -148,6 +147,7 @@ static void leave(walk *tree)
     frame *current = &tree->frames[--tree->depth];
     drop_entries_from(current, 0);
     free(current->entries);
+    free(current->memo);
     close_directory(tree);
 }
 
@@ -190,7 +190,7 @@ static bool visit_file(walk *tree, const entry *found, lm_error *error)
     lm_error cause;
     const bool plain = found->type == DT_REG;
     const int file = plain ? lm_folder_open_entry(tree->directory, found->name)
-                           : lm_folder_open_file(tree->folder, tree->id, &status, &cause);
+                           : lm_folder_open_file(tree->settings->folder, tree->id, &status, &cause);
     if (file < 0) {
         if (plain) {
             lm_fail_system(&cause, errno);
@@ -201,7 +201,10 @@ static bool visit_file(walk *tree, const entry *found, lm_error *error)
     const ssize_t size = pread(file, head.bytes, sizeof head.bytes, 0);
     close(file);
     head.size = (size_t)LM_MAX(size, 0);
-    return !lm_format_recognise(&head) || append(tree->listing, tree->limit, tree->id, error);
+    const lm_file_format *format = lm_format_recognise(tree->id, &head);
+    void **memo = &tree->frames[tree->depth - 1].memo;
+    return !format || (format->is_listed && !format->is_listed(tree->settings, tree->id, memo)) ||
+           append(tree->listing, tree->limit, tree->id, error);
 }
 
 /* Links to folders are not followed: what they lead to is either listed under its own name or
@@ -215,6 +218,10 @@ static bool visit(walk *tree, entry *found, lm_error *error)
     }
     if (!step_to(tree, found->name, strlen(found->name))) {
         return true;
+    }
+    const char *marker;
+    if (found->type == DT_DIR && lm_format_of_folder(tree->directory, found->name, &marker)) {
+        return append(tree->listing, tree->limit, tree->id, error);
     }
     if (found->type == DT_DIR) {
         enter(tree);
@@ -267,14 +274,14 @@ static void resume(walk *tree, const char *after)
     }
 }
 
-static bool list_tree(const lm_folder *folder, const char *after, size_t limit, lm_listing *listing,
+static bool list_tree(const lm_open_settings *settings, const char *after, size_t limit, lm_listing *listing,
                       lm_error *error)
 {
     walk *tree = malloc(sizeof *tree);
     if (!tree) {
         return lm_fail_memory(error);
     }
-    *tree = (walk){.folder = folder, .listing = listing, .limit = limit, .directory = -1};
+    *tree = (walk){.settings = settings, .listing = listing, .limit = limit, .directory = -1};
     resume(tree, after);
     bool ok = true;
     while (ok && tree->depth > 0 && !listing->more) {
@@ -287,14 +294,14 @@ static bool list_tree(const lm_folder *folder, const char *after, size_t limit, 
     return ok;
 }
 
-bool lm_list_folder(const lm_folder *folder, const char *after, size_t limit, lm_listing *listing,
+bool lm_list_folder(const lm_open_settings *settings, const char *after, size_t limit, lm_listing *listing,
                     lm_error *error)
 {
     *listing = (lm_listing){0};
     after = after ? after : "";
-    const char *single = lm_folder_single_id(folder);
+    const char *single = lm_folder_single_id(settings->folder);
     const bool ok = single ? strcmp(single, after) <= 0 || append(listing, limit, single, error)
-                           : list_tree(folder, after, limit, listing, error);
+                           : list_tree(settings, after, limit, listing, error);
     if (!ok) {
         lm_listing_free(listing);
     }

@@ -2,11 +2,10 @@
 #ifndef LM_TILES_LISTING_H
 #define LM_TILES_LISTING_H
 
-#include "tiles/catalog.h"
-#include "tiles/folder.h"
+#include "tiles/format/format.h"
 
 /* As lm_catalog_list. After a failure there is nothing to free. */
-bool lm_list_folder(const lm_folder *folder, const char *after, size_t limit, lm_listing *listing,
+bool lm_list_folder(const lm_open_settings *settings, const char *after, size_t limit, lm_listing *listing,
                     lm_error *error);
 
 #endif

@@ -1,5 +1,10 @@
 #include "tiles/format/format.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <strings.h>
+
 /* The first that wants a file gets it. */
 static const lm_file_format *const formats[] = {
     &lm_aperio_format,
@@ -18,14 +23,49 @@ static const struct {
 
 #define SUPPORTED "Aperio SVS with JPEG 2000 tiles, JP2, JPH and JPEG 2000 codestreams"
 
-bool lm_format_recognise(const lm_head *head)
+static bool has_suffix(const char *id, const char *const *suffixes)
 {
-    for (size_t i = 0; i < LM_COUNT(formats); i++) {
-        if (formats[i]->recognise(head->bytes, head->size)) {
+    const size_t length = strlen(id);
+    for (; suffixes && *suffixes; suffixes++) {
+        const size_t wanted = strlen(*suffixes);
+        if (length >= wanted && strcasecmp(id + length - wanted, *suffixes) == 0) {
             return true;
         }
     }
     return false;
+}
+
+static bool may_open(const lm_file_format *format, const char *id, const lm_head *head)
+{
+    return (format->recognise && format->recognise(head->bytes, head->size)) ||
+           has_suffix(id, format->suffixes);
+}
+
+const lm_file_format *lm_format_recognise(const char *id, const lm_head *head)
+{
+    static const char *const sidecars[] = {".ovr", ".msk", NULL};
+    for (size_t i = 0; i < LM_COUNT(formats); i++) {
+        if (may_open(formats[i], id, head)) {
+            return has_suffix(id, sidecars) ? NULL : formats[i];
+        }
+    }
+    return NULL;
+}
+
+const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker)
+{
+    for (size_t i = 0; i < LM_COUNT(formats); i++) {
+        for (const char *const *next = formats[i]->markers; next && *next; next++) {
+            char path[PATH_MAX];
+            struct stat status;
+            if (snprintf(path, sizeof path, "%s/%s", name, *next) < (int)sizeof path &&
+                fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+                *marker = *next;
+                return formats[i];
+            }
+        }
+    }
+    return NULL;
 }
 
 static bool refuse(const lm_head *head, const lm_tiff *tiff, lm_error *error)
@@ -48,32 +88,35 @@ static bool refuse(const lm_head *head, const lm_tiff *tiff, lm_error *error)
     return lm_fail(error, LM_ERROR_UNSUPPORTED, "not a known image; supported are " SUPPORTED);
 }
 
-static bool open_first(lm_image_file *file, const lm_head *head, const lm_tiff *tiff,
-                       lm_error *error)
+/* The directories are read when the first kind of TIFF is reached. */
+static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, lm_error *error)
 {
     for (size_t i = 0; i < LM_COUNT(formats); i++) {
         const lm_file_format *format = formats[i];
-        if (format->recognise(head->bytes, head->size) &&
-            (!format->claims || format->claims(tiff))) {
+        if (!may_open(format, file->image.id, head)) {
+            continue;
+        }
+        const bool asked = format->claims && lm_tiff_recognise(head->bytes, head->size);
+        if (asked && tiff->count == 0 && !lm_tiff_read(file->source, tiff, error)) {
+            return false;
+        }
+        if (!asked || format->claims(tiff)) {
             file->format = format;
-            return format->open(file, tiff, error);
+            return format->open(file, asked ? tiff : NULL, error);
         }
     }
-    return refuse(head, tiff, error);
+    return refuse(head, tiff->count ? tiff : NULL, error);
 }
 
 bool lm_format_open(lm_image_file *file, lm_error *error)
 {
+    if (file->format) {
+        return file->format->open(file, NULL, error);
+    }
     lm_head head = {.size = LM_MIN(LM_HEAD_SIZE, lm_source_identity(file->source)->portable.size)};
-    if (!lm_source_read(file->source, 0, head.bytes, head.size, error)) {
-        return false;
-    }
-    if (!lm_tiff_recognise(head.bytes, head.size)) {
-        return open_first(file, &head, NULL, error);
-    }
-    lm_tiff tiff;
-    const bool ok =
-        lm_tiff_read(file->source, &tiff, error) && open_first(file, &head, &tiff, error);
+    lm_tiff tiff = {0};
+    const bool ok = lm_source_read(file->source, 0, head.bytes, head.size, error) &&
+                    open_first(file, &head, &tiff, error);
     lm_tiff_free(&tiff);
     return ok;
 }

@@ -4,6 +4,7 @@
 #define LM_TILES_FORMAT_FORMAT_H
 
 #include "decoder/j2k.h"
+#include "tiles/catalog.h"
 #include "tiles/format/tiff.h"
 #include "tiles/format/tile_index.h"
 #include "tiles/image.h"
@@ -23,12 +24,19 @@ typedef struct {
 
 typedef struct {
     lm_budget *budget;
+    const lm_folder *folder;
+    lm_source_pool *sources;
     lm_page_cache *pages;
-    lm_ycc_rule colour_override; /* LM_YCC_IF_DECLARED for none */
+    /* The overrides that apply to the image, as in lm_override. */
+    lm_ycc_rule colour_override;
+    bool ignore_alpha, ignore_profile;
+    const char *crs;
     bool whole_images;           /* as in lm_catalog_settings */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;
+typedef struct lm_member lm_member;
+typedef struct lm_kept lm_kept;
 
 /* All that stands behind an lm_image. */
 typedef struct {
@@ -37,24 +45,44 @@ typedef struct {
     lm_source *source;
     lm_open_settings settings;
     void *state; /* the format's own */
+    /* Where the ICC profile lies, unless the format has `read_profile`. NULL is `source`. */
+    lm_source *profile_source;
+    uint64_t profile_offset;
+    bool may_be_georeferenced; /* a TIFF or JPEG 2000 file that is not a slide */
+
+    lm_member *members;
+    lm_kept *kept;
+    struct {
+        void *_Atomic value;
+        void (*destroy)(void *);
+    } attachments[LM_ATTACHED_COUNT];
     size_t charged;
     atomic_uint references;
 } lm_image_file;
 
 /* Keys and levels have been checked against the image when they get here. */
 struct lm_file_format {
-    /* Whether a file may be of this format. Listings go by this alone. */
+    /* A file may be of this format if it passes `recognise` or has one of the `suffixes`, in any
+     * case. A folder is an image of this format if it holds one of the `markers`, which is then
+     * its source. The lists end in NULL, and all three may be NULL. */
     bool (*recognise)(const uint8_t *bytes, size_t size);
+    const char *const *suffixes;
+    const char *const *markers;
+    /* Whether such a file is the one that stands for its image in listings; NULL for always. A
+     * directory's files are asked about in order, and share `*memo`: NULL at first, and given to
+     * free() at the end. */
+    bool (*is_listed)(const lm_open_settings *settings, const char *id, void **memo);
     /* For kinds of TIFF: whether the directories are of this one. */
     bool (*claims)(const lm_tiff *tiff);
     /* Fills in `state`, and the image but for id, serial and version. `tiff` is NULL unless the
-     * file is one. `close` is called after a failure too, if there is a state. */
+     * format `claims` it. `close` is called after a failure too, if there is a state. */
     bool (*open)(lm_image_file *file, const lm_tiff *tiff, lm_error *error);
     void (*close)(void *state);
 
     lm_layout (*cell_layout)(const lm_image_file *file, lm_cell_key key);
     size_t (*read_estimate)(const lm_image_file *file, lm_cell_key key);
-    /* Leaves alone the cells that have an error already. */
+    /* Gives each cell a fragment, pixels (lm_cell_pixels) or an error, and leaves alone those that
+     * have an error already. Many workers call it at once. */
     void (*read_cells)(const lm_image_file *file, lm_cell_read *cells, size_t count);
 
     /* NULL where no tile can be missing. */
@@ -63,20 +91,48 @@ struct lm_file_format {
     /* Both NULL where there are no component cells. */
     uint32_t (*component_count)(const lm_image_file *file);
     lm_component (*component)(const lm_image_file *file, uint32_t level, uint32_t index);
+
+    /* Each is NULL where the image has nothing of the kind. */
+    uint8_t *(*read_jpeg)(const lm_image_file *file, lm_cell_key key, size_t *size,
+                          lm_error *error);
+    bool (*read_profile)(const lm_image_file *file, uint8_t *profile, lm_error *error);
+    bool (*read_associated)(const lm_image_file *file, uint32_t index, uint8_t *rgb,
+                            lm_error *error);
 };
 
 extern const lm_file_format lm_aperio_format, lm_jpeg2000_format;
 
-/* Whether some format may be able to open a file that starts like this. */
-bool lm_format_recognise(const lm_head *head);
+/* The first format that may be able to open such a file, or NULL. */
+const lm_file_format *lm_format_recognise(const char *id, const lm_head *head);
 
-/* Chooses `file->format` by the source's content, and opens it. */
+/* The format of the folder `name` in `directory`, and the marker that shows it; or NULL. */
+const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker);
+
+/* Opens the file, first choosing `file->format` by the source's content if it is NULL. */
 bool lm_format_open(lm_image_file *file, lm_error *error);
 
-/* Takes over the source, and closes it on failure. The caller releases the image. */
-lm_image_file *lm_image_open(lm_source *source, const lm_open_settings *settings, lm_error *error);
+/* The current version of a file or an image folder. The caller releases the image. */
+lm_image_file *lm_image_open(const char *id, const lm_open_settings *settings, lm_error *error);
 
-/* Zeroed memory that the format frees. It is charged to the budget until the image is closed. */
+/* The same for an image called `id` that is made of `source_id` and its members by `format`. */
+lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_file_format *format,
+                                const lm_open_settings *settings, lm_error *error);
+
+/* Room for a cell's pixels, as `cell->pixels`, or NULL and `cell->error`. It is freed again if the
+ * cell ends with an error. */
+uint8_t *lm_cell_pixels(const lm_image_file *file, lm_cell_read *cell);
+
+/* The functions below are for use while an image is being opened. */
+
+/* Counts `size` bytes against the budget until the image is closed. */
+bool lm_image_charge(lm_image_file *file, size_t size, lm_error *error);
+
+/* Zeroed and charged memory that the format frees. */
 void *lm_image_allocate(lm_image_file *file, size_t size, lm_error *error);
+
+/* Zeroed and charged memory that is freed with the image. */
+void *lm_image_keep(lm_image_file *file, size_t size, lm_error *error);
+/* The same, holding `length` bytes of text and a NUL. */
+char *lm_image_keep_text(lm_image_file *file, const char *text, size_t length, lm_error *error);
 
 #endif

@@ -135,6 +135,7 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     }
     *state = (stream){j2k, info};
     file->state = state;
+    file->may_be_georeferenced = true;
     lm_image *image = &file->image;
     image->format = name_format(info);
     image->picture = info->picture;

@@ -1,9 +1,11 @@
 libcore_la_SOURCES += \
   tiles/format/aperio.c \
+  tiles/format/associated.c \
   tiles/format/colour.c tiles/format/colour.h \
   tiles/format/extents.c tiles/format/extents.h \
   tiles/format/format.c tiles/format/format.h \
   tiles/format/jpeg2000.c \
+  tiles/format/members.c tiles/format/members.h \
   tiles/format/tiff.c tiles/format/tiff.h \
   tiles/format/tiff_pyramid.c tiles/format/tiff_pyramid.h \
   tiles/format/tile_index.c tiles/format/tile_index.h

@@ -24,6 +24,8 @@ typedef struct {
 typedef struct {
     lm_tiff_directory *directories; /* the main chain; at least one */
     uint32_t count;
+    /* The scanner whose files generic reading would get wrong ("Hamamatsu NDPI", ...), or NULL. */
+    const char *vendor;
 } lm_tiff;
 
 bool lm_tiff_recognise(const uint8_t *bytes, size_t size);
