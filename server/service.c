@@ -22,8 +22,9 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
     }
     size_t count = 0;
     for (void *at = json_object_iter(rules); at; at = json_object_iter_next(rules, at)) {
-        overrides[count++] = (lm_override){
-            json_object_iter_key(at), .rule = (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
+        overrides[count++] =
+            (lm_override){json_object_iter_key(at),
+                          .rule = (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
     }
     const lm_catalog_settings wanted = {
         .path = settings->path,

@@ -10,15 +10,15 @@ typedef struct lm_catalog lm_catalog;
 /* An operator's word on an image, or on all images below a folder. A zero field says nothing. */
 typedef struct {
     const char *id;
-    lm_ycc_rule rule; /* LM_YCC_NEVER or LM_YCC_ALWAYS */
-    bool ignore_alpha; /* a band that is tagged as alpha is an ordinary one */
+    lm_ycc_rule rule;    /* LM_YCC_NEVER or LM_YCC_ALWAYS */
+    bool ignore_alpha;   /* a band that is tagged as alpha is an ordinary one */
     bool ignore_profile; /* the ICC profile is wrong, and the pixels are sRGB */
     const char *crs;
 } lm_override;
 
 typedef struct {
-    const char *path;                           /* a file or a folder */
-    uint32_t max_open_files;                    /* descriptors; 0 for the default */
+    const char *path;             /* a file or a folder */
+    uint32_t max_open_files;      /* descriptors; 0 for the default */
     const lm_override *overrides; /* copied; for each field, the longest match wins */
     size_t override_count;
     /* Images will be read whole rather than viewed: a codestream's cells are then larger. */

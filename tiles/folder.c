@@ -74,7 +74,8 @@ static bool set_place(lm_folder *folder, const char *path, bool is_image, lm_err
     }
     if (is_image) {
         char real[PATH_MAX];
-        return realpath(path, real) ? set_single(folder, real, error) : lm_fail_system(error, errno);
+        return realpath(path, real) ? set_single(folder, real, error)
+                                    : lm_fail_system(error, errno);
     }
     if (S_ISDIR(status.st_mode)) {
         return set_root(folder, path, error);
@@ -131,7 +132,8 @@ static bool is_single(const lm_folder *folder, const char *id)
 static char *resolve(const lm_folder *folder, const char *id, char real[PATH_MAX], lm_error *error)
 {
     char path[PATH_MAX];
-    if (!is_plain(id) || snprintf(path, sizeof path, "%s%s", folder->root, id) >= (int)sizeof path) {
+    if (!is_plain(id) ||
+        snprintf(path, sizeof path, "%s%s", folder->root, id) >= (int)sizeof path) {
         lm_fail_system(error, ENOENT);
         return NULL;
     }
@@ -210,7 +212,8 @@ int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *st
 {
     char real[PATH_MAX];
     char *path = resolve(folder, id, real, error);
-    const int directory = path ? open_parent(is_single(folder, id) ? "/" : folder->root, &path, error) : -1;
+    const int directory =
+        path ? open_parent(is_single(folder, id) ? "/" : folder->root, &path, error) : -1;
     if (directory < 0) {
         return -1;
     }

@@ -31,8 +31,8 @@ typedef struct {
 } lm_colour_decision;
 
 typedef struct {
-    const char *name; /* NULL if the file has none */
-    uint32_t tint; /* 0xRRGGBB in which a fluorescence channel is shown, or 0 */
+    const char *name;     /* NULL if the file has none */
+    uint32_t tint;        /* 0xRRGGBB in which a fluorescence channel is shown, or 0 */
     double scale, offset; /* a stored value v means v * scale + offset; scale is 0 where unknown */
 } lm_band;
 

@@ -28,7 +28,7 @@ typedef struct {
     entry *entries;
     size_t count, next, batch;
     bool unread; /* names may remain behind the entries */
-    void *memo; /* for is_listed */
+    void *memo;  /* for is_listed */
 } frame;
 
 typedef struct {
@@ -274,8 +274,8 @@ static void resume(walk *tree, const char *after)
     }
 }
 
-static bool list_tree(const lm_open_settings *settings, const char *after, size_t limit, lm_listing *listing,
-                      lm_error *error)
+static bool list_tree(const lm_open_settings *settings, const char *after, size_t limit,
+                      lm_listing *listing, lm_error *error)
 {
     walk *tree = malloc(sizeof *tree);
     if (!tree) {
@@ -294,8 +294,8 @@ static bool list_tree(const lm_open_settings *settings, const char *after, size_
     return ok;
 }
 
-bool lm_list_folder(const lm_open_settings *settings, const char *after, size_t limit, lm_listing *listing,
-                    lm_error *error)
+bool lm_list_folder(const lm_open_settings *settings, const char *after, size_t limit,
+                    lm_listing *listing, lm_error *error)
 {
     *listing = (lm_listing){0};
     after = after ? after : "";

@@ -1,4 +1,5 @@
-/* Workers read and parse claimed cells in groups, whichever jobs they are for. */
+/* Workers read claimed cells in groups, whichever jobs they are for. They parse them, or decode
+ * them at once where only the CPU can. */
 #include "tiles/engine/state.h"
 
 #include <stdlib.h>
@@ -6,6 +7,7 @@
 typedef struct {
     lm_cell *cells[LM_READ_GROUP_MAX];
     lm_cell_read reads[LM_READ_GROUP_MAX];
+    uint8_t *spent[LM_READ_GROUP_MAX]; /* evicted pixels, whose pages the new ones can reuse */
     size_t count;
     lm_read_counts counts;
 } read_group;
@@ -20,8 +22,15 @@ static void take_group(lm_engine *engine, read_group *group)
     while (queue->first && group->count < LM_MIN(share, LM_READ_GROUP_MAX) &&
            bytes < LM_READ_GROUP_BYTES) {
         lm_cell *cell = LM_OWNER(lm_list_pop(queue), lm_cell, link);
+        const bool on_host = cell->image->levels[cell->name.key.level].on_host;
+        group->spent[group->count] =
+            on_host ? lm_cells_recycle(&engine->cells, &cell->layout) : NULL;
         group->cells[group->count++] = cell;
         bytes += lm_layout_bytes(&cell->layout);
+        /* Decoding outweighs what merged reads save, so it is shared among the workers. */
+        if (on_host && group->count * engine->worker_count > queue->count) {
+            break;
+        }
     }
 }
 
@@ -59,6 +68,9 @@ static void appraise(const lm_engine *engine, lm_cell *cell, lm_fragment *fragme
 
 static void read_cells(lm_engine *engine, read_group *group)
 {
+    for (size_t i = 0; i < group->count; i++) {
+        free(group->spent[i]);
+    }
     qsort(group->cells, group->count, sizeof(lm_cell *), compare_images);
     group->counts = (lm_read_counts){0};
     for (size_t first = 0, end = 0; first < group->count; first = end) {
@@ -92,8 +104,12 @@ bool lm_read_step(lm_engine *engine)
         lm_cell *cell = group.cells[i];
         engine->unread_ahead -= cell->rank == LM_RANK_AHEAD;
         cell->fragment = group.reads[i].fragment;
+        cell->pixels = group.reads[i].pixels;
         if (cell->fragment) {
             lm_graph_cell_parsed(engine, cell);
+        } else if (cell->pixels) {
+            engine->counts.cpu_cells++;
+            lm_graph_cell_ready(engine, cell);
         } else {
             lm_graph_cell_failed(engine, cell, &group.reads[i].error);
         }

@@ -78,7 +78,8 @@ static bool check_associated(const lm_image *image, uint32_t index, lm_error *er
         return lm_fail(error, LM_ERROR_NOT_FOUND, "no such associated image");
     }
     return LM_MAX(image->associated[index].width, image->associated[index].height) <= MAX_SIDE ||
-           lm_fail(error, LM_ERROR_LIMIT, "the associated image exceeds %d pixels a side", MAX_SIDE);
+           lm_fail(error, LM_ERROR_LIMIT, "the associated image exceeds %d pixels a side",
+                   MAX_SIDE);
 }
 
 const lm_image *lm_image_open_associated(const lm_image *image, uint32_t index, lm_error *error)

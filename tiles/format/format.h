@@ -31,7 +31,7 @@ typedef struct {
     lm_ycc_rule colour_override;
     bool ignore_alpha, ignore_profile;
     const char *crs;
-    bool whole_images;           /* as in lm_catalog_settings */
+    bool whole_images; /* as in lm_catalog_settings */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;
