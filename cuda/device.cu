@@ -1,5 +1,6 @@
 /* cuda/device.h on the CUDA runtime. */
 #include "cuda/device.h"
+#include "cuda/kernels.h"
 
 #include <cuda_runtime.h>
 #include <stdio.h>
@@ -14,9 +15,19 @@ struct lm_stream {
     lm_stream_counts counts;
 };
 
-/* Only there to ask whether this build has code for the GPU. */
-__global__ void probe_kernel(void)
+#define LIST_KERNEL(name) &name,
+static const lm_kernel *const kernels[] = {LM_KERNELS(LIST_KERNEL)};
+
+/* Otherwise the first request would wait for it. This also fails if the build has no code for the
+ * GPU. */
+static cudaError_t load_kernels(void)
 {
+    cudaError_t status = cudaSuccess;
+    for (size_t i = 0; i < LM_COUNT(kernels) && status == cudaSuccess; i++) {
+        cudaFuncAttributes attributes;
+        status = cudaFuncGetAttributes(&attributes, kernels[i]->function);
+    }
+    return status;
 }
 
 static bool fail_start(lm_error *error, cudaError_t status)
@@ -32,11 +43,10 @@ static bool fail_start(lm_error *error, cudaError_t status)
 bool lm_device_start(lm_device_info *info, lm_error *error)
 {
     cudaDeviceProp properties;
-    cudaFuncAttributes attributes;
     size_t total_bytes;
     cudaError_t status = cudaGetDeviceProperties(&properties, 0);
     if (status == cudaSuccess) {
-        status = cudaFuncGetAttributes(&attributes, probe_kernel);
+        status = load_kernels();
     }
     if (status == cudaSuccess) {
         status = cudaMemGetInfo(&info->free_bytes, &total_bytes);

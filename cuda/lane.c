@@ -87,6 +87,13 @@ static bool grow(lm_cuda *cuda, buffer *pooled, size_t bytes)
     return pooled->bytes != NULL;
 }
 
+void lm_cuda_lane_warm(lm_cuda_lane *lane)
+{
+    if (grow(lane->cuda, &lane->host, 1)) {
+        grow(lane->cuda, &lane->device, 1);
+    }
+}
+
 /* An allocation also fails on a device that is lost, which the stream then reports. */
 static bool fail_busy(lm_cuda_lane *lane, lm_error *error)
 {

@@ -136,6 +136,7 @@ static void *run(void *thread)
     lm_lane *lane = LM_OWNER(thread, lm_lane, thread);
     lm_engine *engine = lane->thread.engine;
     pthread_setname_np(pthread_self(), "lamella-lane");
+    lm_cuda_lane_warm(lane->batch.lane);
     lm_engine_lock(engine);
     while (!engine->stopped && lm_gpu_works(&engine->gpu)) {
         if (!lm_gpu_wants_lane(engine)) {
