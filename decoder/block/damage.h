@@ -12,7 +12,7 @@
 
 enum {
     LM_SEGMENTATION_SYMBOL = 0xA,
-    /* Bits that a segment may leave unused. Terminations leave up to 32. */
+    /* Bits that a segment may leave unused. Encoders other than JasPer leave up to 32. */
     LM_UNUSED_BITS = 256,
     /* JasPer ends each pass that it does not terminate up to 7 bytes after the later of its true
      * end and the end of the pass before, so over short passes the excess adds up. */

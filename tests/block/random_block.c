@@ -76,6 +76,8 @@ static void fill_segment(test_random *random, uint8_t *bytes, uint32_t length)
         const bool is_stuffed = i > 0 && bytes[i - 1] == 0xFF && !has_markers;
         bytes[i] = (uint8_t)(is_stuffed ? byte & (one_in(random, 4) ? 0x8F : 0x7F) : byte);
     }
+    const uint32_t padding = one_in(random, 16) ? length / 2 : 0;
+    memset(bytes + length - padding, 0, padding);
     memset(bytes + length, 0xFF, LM_SEGMENT_SENTINEL);
 }
 

@@ -6,7 +6,8 @@
 #include "tests/support/support.h"
 
 /* Blocks have any orientation, style, ROI shift and number of passes. Their bytes are noise of
- * several kinds, with stuffed bits, carries and markers, so many of them count as damaged. */
+ * several kinds, with stuffed bits, carries, markers and padding, so many of them count as damaged.
+ */
 typedef struct {
     uint32_t count;
     /* Of the nominal size: powers of two, from 4 to 1024. A block has at most 4,096 samples. */
