@@ -133,7 +133,7 @@ static bool measure(lm_job *job, const lm_budget *budget)
     job->allowance = estimates > allowance ? allowance : 0;
     charge_in_full(job, budget);
     const size_t peak = job->need + job->derived_bytes + job->scratch;
-    if (peak > limit - limit / 16) {
+    if (peak > limit - limit / LM_SHARE_STANDING) {
         lm_error_too_large(&job->error, budget, peak);
         return false;
     }

@@ -160,6 +160,10 @@ bool lm_scratch_trim(lm_scratch *pool)
 {
     pthread_mutex_lock(&pool->lock);
     header *oldest = LM_OWNER(pool->idle.last, header, link);
+    if (oldest && pool->idle.count == 1 &&
+        oldest->size <= lm_budget_limit(pool->budget) / LM_SHARE_STANDING) {
+        oldest = NULL;
+    }
     if (oldest) {
         lm_list_remove(&pool->idle, &oldest->link);
     }

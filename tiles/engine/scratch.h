@@ -19,7 +19,8 @@ void lm_scratch_destroy(lm_scratch *pool);
 void *lm_scratch_take(lm_scratch *pool, size_t bytes, lm_error *error);
 void lm_scratch_give_back(lm_scratch *pool, void *buffer);
 
-/* Frees an idle buffer, if there is one. */
+/* Frees an idle buffer, if there is one to spare. The last stays unless it is large, so that
+ * admitted jobs can finish however full the budget is. */
 bool lm_scratch_trim(lm_scratch *pool);
 
 /* The errors of work that can never have its memory, and of work that cannot have it now. */
