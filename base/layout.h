@@ -9,6 +9,9 @@ typedef enum {
     LM_SAMPLE_I8,
     LM_SAMPLE_U16,
     LM_SAMPLE_I16,
+    LM_SAMPLE_U32,
+    LM_SAMPLE_I32,
+    LM_SAMPLE_F32,
 } lm_sample_type;
 
 typedef struct {
@@ -16,13 +19,18 @@ typedef struct {
     uint16_t bands;
     uint8_t type; /* lm_sample_type */
     /* 1 if a further sample follows the bands: unassociated alpha, unsigned, in the full range of
-     * a sample of that size. RGBA is three bands and alpha. */
+     * an integer of that size, also beside floats. RGBA is three bands and alpha. */
     uint8_t alpha;
 } lm_layout;
 
 LM_INLINE uint32_t lm_sample_bytes(uint32_t type)
 {
-    return type >= LM_SAMPLE_U16 ? 2 : 1;
+    return 1U << (LM_MIN(type, (uint32_t)LM_SAMPLE_U32) / 2);
+}
+
+LM_INLINE bool lm_sample_is_signed_integer(uint32_t type)
+{
+    return type == LM_SAMPLE_I8 || type == LM_SAMPLE_I16 || type == LM_SAMPLE_I32;
 }
 
 LM_INLINE uint32_t lm_layout_pixel_bytes(const lm_layout *layout)

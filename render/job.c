@@ -1,4 +1,8 @@
 #include "render/render.h"
+#include "render/sample.h"
+
+#include <float.h>
+#include <math.h>
 
 void lm_render_set_cell_size(lm_render_axis *axis, uint32_t size)
 {
@@ -14,27 +18,70 @@ void lm_render_set_span(lm_render_axis *axis, uint32_t span)
 
 void lm_render_set_samples(lm_render_job *job, const lm_layout *cells, uint32_t precision)
 {
-    const bool is_signed = cells->type == LM_SAMPLE_I8 || cells->type == LM_SAMPLE_I16;
     job->bands = cells->bands;
     job->type = cells->type;
-    job->black = is_signed ? -(1 << (precision - 1)) : 0;
-    job->white = job->black + (1 << precision) - 1;
+    job->black = job->white = 0;
+    if (!lm_is_wide(cells->type)) {
+        job->black = lm_sample_is_signed_integer(cells->type) ? -(1 << (precision - 1)) : 0;
+        job->white = job->black + (1 << precision) - 1;
+    }
+    job->blank = cells->type == LM_SAMPLE_F32 ? (int32_t)lm_bits_from_float(NAN) : job->white;
     job->output = (lm_layout){.bands = cells->bands, .type = cells->type};
+}
+
+void lm_render_set_nodata(lm_render_job *job, int32_t value)
+{
+    /* In bytes of colour, one band at the value of nodata is an ordinary colour. */
+    const bool colour = job->bands >= 3 && job->type == LM_SAMPLE_U8;
+    job->nodata = (lm_render_nodata){
+        .value = value,
+        .enabled = true,
+        .per_band = !colour && (job->bands > 1 || job->type == LM_SAMPLE_F32),
+    };
+    job->blank = value;
+    job->translucent = true;
+}
+
+lm_render_channel lm_render_make_channel(uint32_t band, float low, float high)
+{
+    const double gain = 0xFF / ((double)high - low);
+    return (lm_render_channel){.band = band, .low = low, .gain = (float)fmin(gain, FLT_MAX)};
+}
+
+static bool shows_stored_bytes(const lm_render_job *job, const lm_render_style *style)
+{
+    bool stored = style->paint == LM_PAINT_RGB && job->bands == 3 && job->type == LM_SAMPLE_U8 &&
+                  job->white == 0xFF;
+    for (uint32_t i = 0; i < 3 && stored; i++) {
+        const lm_render_channel *channel = &style->channels[i];
+        stored = channel->band == i && channel->low == 0 && channel->gain == 1;
+    }
+    return stored;
+}
+
+void lm_render_set_style(lm_render_job *job, const lm_render_style *style)
+{
+    job->style = *style;
+    job->style.enabled = true;
+    if (shows_stored_bytes(job, style)) {
+        job->style.paint = LM_PAINT_STORED;
+        if (!style->table && style->tone == LM_TONE_COLOUR && !job->nodata.enabled) {
+            job->style = (lm_render_style){0};
+        }
+    }
+    job->output.bands = 3;
+    job->output.type = LM_SAMPLE_U8;
 }
 
 void lm_render_set_default_style(lm_render_job *job)
 {
     const bool colour = job->bands >= 3;
-    const int32_t range = job->white - job->black;
-    job->style = (lm_render_style){
-        .enabled = job->bands != 3 || job->type != LM_SAMPLE_U8 || range != 0xFF,
-        .bands = {0, colour ? 1 : 0, colour ? 2 : 0},
-        .low = job->black,
-        .range = range,
-        .gain = ((0xFFU << LM_GAIN_BITS) + (uint32_t)range / 2) / (uint32_t)range,
-    };
-    job->output.bands = 3;
-    job->output.type = LM_SAMPLE_U8;
+    lm_render_style style = {.paint = colour ? LM_PAINT_RGB : LM_PAINT_LEVEL,
+                             .channel_count = colour ? 3 : 1};
+    for (uint32_t i = 0; i < style.channel_count; i++) {
+        style.channels[i] = lm_render_make_channel(i, (float)job->black, (float)job->white);
+    }
+    lm_render_set_style(job, &style);
 }
 
 static bool is_whole_cell(const lm_render_axis *axis, uint32_t cell_size, uint32_t output_size)
@@ -46,7 +93,8 @@ static bool is_whole_cell(const lm_render_axis *axis, uint32_t cell_size, uint32
 bool lm_render_is_identity(const lm_render_job *job, const lm_layout *first)
 {
     return first && job->columns == 1 && job->rows == 1 && job->filter == LM_FILTER_COPY &&
-           !job->style.enabled && first->alpha == job->output.alpha &&
+           !job->style.enabled && !job->style.channel_count && !job->orientation &&
+           (first->alpha || !job->nodata.enabled) && first->alpha == job->output.alpha &&
            is_whole_cell(&job->x, first->width, job->output.width) &&
            is_whole_cell(&job->y, first->height, job->output.height);
 }

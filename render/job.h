@@ -14,8 +14,9 @@ enum {
     LM_POSITION_BITS = 28, /* the fraction of `phase` and `step` */
     LM_SPAN_BITS = 16,     /* the fraction of `span` */
     LM_CELL_BITS = 44,     /* the fraction of `cell_reciprocal` */
-    LM_GAIN_BITS = 23,     /* the fraction of `gain` */
     LM_SHIFT_TAPS = 4,
+    LM_MAX_CHANNELS = 6,  /* bands that one picture shows */
+    LM_NODATA_MARGIN = 2, /* samples of a wavelet reduction that a nodata edge darkens */
 };
 
 /* One cell of a mosaic. `pixels` is an address where the job runs, aligned to 16 bytes, or NULL for
@@ -43,16 +44,70 @@ typedef struct {
     uint32_t shown; /* output pixels from here on are padding: white and transparent */
     uint32_t phase, span;
     uint32_t span_reciprocal; /* a whole weight over `span`, with 32 fraction bits */
+    uint32_t cubic; /* LM_FILTER_AREA over one pixel interpolates with Catmull-Rom's spline */
     /* The second set is for a cell's last pixel under LM_FILTER_SHIFT_IN_CELL. */
     int16_t taps[2][LM_SHIFT_TAPS];
 } lm_render_axis;
 
-/* Turns native samples into 8-bit RGB: `range` values from `low` are stretched over 0 to 255. */
+/* Flips come first. */
+typedef enum {
+    LM_FLIP_X = 1,
+    LM_FLIP_Y = 2,
+    LM_TRANSPOSE = 4,
+} lm_turn;
+
+/* A pixel of a cell without alpha is transparent where every band has this value. Among floats,
+ * what is not finite counts as well. */
 typedef struct {
-    uint16_t enabled;
-    uint16_t bands[3];
-    int32_t low, range;
-    uint32_t gain;
+    int32_t value; /* a sample's bits */
+    uint8_t enabled;
+    uint8_t per_band; /* a band that has it is left out even where others are valid */
+    uint8_t margin;   /* it spreads over this many pixels of cells without alpha */
+} lm_render_nodata;
+
+/* A shown band. Its level, from 0 to 255, is (sample - low) * gain. */
+typedef struct {
+    uint32_t band;
+    float low, gain;
+    uint32_t tint; /* LM_PAINT_BLEND: 0xBBGGRR */
+} lm_render_channel;
+
+typedef enum {
+    LM_PAINT_STORED,     /* three channels of bytes, as they are */
+    LM_PAINT_RGB,        /* three channels' levels */
+    LM_PAINT_BLEND,      /* the sum of the channels' tints, each by its level */
+    LM_PAINT_LEVEL,      /* one channel's level: grey, or the colour that it has in the table */
+    LM_PAINT_DIFFERENCE, /* the same of the normalised difference of two channels */
+    LM_PAINT_PALETTE,    /* the colour that one channel's sample has in the table */
+} lm_paint;
+
+typedef enum {
+    LM_TABLE_NONE,
+    LM_TABLE_COLOURS, /* words of 0xAABBGGRR */
+    LM_TABLE_GRID,    /* a profile, as an lm_profile_grid */
+    LM_TABLE_MATRIX,  /* a profile, as an lm_profile_matrix */
+} lm_table_kind;
+
+typedef enum {
+    LM_TONE_COLOUR,
+    LM_TONE_GREY,
+    LM_TONE_BITONAL,
+} lm_tone;
+
+/* If it is enabled, the output is 8-bit RGB. Otherwise it is the channels' bands, in the cells' own
+ * type, or all bands where there are no channels. */
+typedef struct {
+    uint8_t enabled;
+    uint8_t paint;      /* lm_paint */
+    uint8_t table_kind; /* lm_table_kind */
+    uint8_t tone;       /* lm_tone */
+    uint32_t channel_count;
+    lm_render_channel channels[LM_MAX_CHANNELS];
+    /* LM_PAINT_DIFFERENCE is taken of sample * scale + offset, and has the first channel's level.
+     */
+    float scales[2], offsets[2];
+    uint32_t table_bytes;
+    const void *table; /* an address where the job runs, aligned to 4 bytes */
 } lm_render_style;
 
 typedef struct {
@@ -62,10 +117,13 @@ typedef struct {
     uint8_t type;           /* of the cells */
     uint8_t filter;         /* lm_filter */
     lm_render_axis x, y;
-    int32_t black, white; /* the range of the cells' samples */
-    uint32_t translucent; /* 1 if any cell is absent or has alpha */
+    int32_t black, white; /* the range of samples of up to 16 bits */
+    uint32_t translucent; /* 1 if any cell is absent or has alpha, or there is nodata */
     /* A bit for each cell that LM_FILTER_SHIFT_IN_CELL copies, as it is in place already. */
     uint32_t unshifted[LM_MAX_MOSAIC / 32];
+    int32_t blank;        /* the sample of a transparent pixel */
+    uint32_t orientation; /* lm_turn; the axes are those before it */
+    lm_render_nodata nodata;
     lm_render_style style;
 } lm_render_job;
 

@@ -2,7 +2,7 @@
 #ifndef LM_RENDER_PIXEL_H
 #define LM_RENDER_PIXEL_H
 
-#include "render/sample.h"
+#include "render/brush.h"
 #include "render/taps.h"
 
 typedef struct {
@@ -25,11 +25,12 @@ LM_INLINE lm_mosaic_place lm_locate(const lm_render_job *job, const lm_render_ce
     return place;
 }
 
-/* Whether all cells are opaque 8-bit RGB that needs no styling: the usual slide. */
+/* Whether all cells are opaque 8-bit RGB that needs no stretch: the usual slide. */
 LM_INLINE bool lm_render_is_plain_rgb(const lm_render_job *job)
 {
     return job->bands == 3 && job->type == LM_SAMPLE_U8 && job->white == 0xFF &&
-           !job->translucent && !job->style.enabled;
+           !job->translucent && job->style.paint == LM_PAINT_STORED &&
+           (job->style.enabled || !job->style.channel_count);
 }
 
 LM_INLINE const uint8_t *lm_rgb_at(const lm_render_job *job, const lm_render_cell *cells, int32_t x,
@@ -46,11 +47,10 @@ LM_INLINE void lm_add_rgb(lm_rgb_sums *sums, const uint8_t *pixel, int32_t weigh
     sums->blue += weight * pixel[2];
 }
 
-LM_INLINE void lm_put_rgb(uint8_t *pixel, lm_rgb_sums sums)
+LM_INLINE uint32_t lm_colour_of_sums(lm_rgb_sums sums)
 {
-    pixel[0] = lm_round_byte(sums.red);
-    pixel[1] = lm_round_byte(sums.green);
-    pixel[2] = lm_round_byte(sums.blue);
+    return lm_pack_rgb(lm_round_byte(sums.red), lm_round_byte(sums.green),
+                       lm_round_byte(sums.blue));
 }
 
 /* All sixteen taps lie in one cell, so it is looked up once. */
@@ -92,28 +92,17 @@ LM_INLINE lm_rgb_sums lm_sum_rgb(const lm_render_job *job, const lm_render_cell 
     return sums;
 }
 
-LM_INLINE void lm_render_rgb(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
-                             uint32_t y, uint8_t *pixel)
+LM_INLINE uint32_t lm_resample_rgb(const lm_render_job *job, const lm_render_cell *cells,
+                                   uint32_t x, uint32_t y)
 {
     if (job->filter == LM_FILTER_COPY || lm_pixel_filter(job, x, y) == LM_FILTER_COPY) {
         const uint8_t *from =
             lm_rgb_at(job, cells, lm_pixel_under(&job->x, x), lm_pixel_under(&job->y, y));
-        /* All loads come first: a store could alias them. */
-        const uint8_t red = from[0];
-        const uint8_t green = from[1];
-        const uint8_t blue = from[2];
-        pixel[0] = red;
-        pixel[1] = green;
-        pixel[2] = blue;
-    } else {
-        const lm_rgb_sums sums = job->filter == LM_FILTER_SHIFT_IN_CELL
-                                     ? lm_sum_rgb_in_cell(job, cells, x, y)
-                                     : lm_sum_rgb(job, cells, x, y);
-        lm_put_rgb(pixel, sums);
+        return lm_pack_rgb(from[0], from[1], from[2]);
     }
-    if (job->output.alpha) {
-        pixel[3] = 0xFF;
-    }
+    return lm_colour_of_sums(job->filter == LM_FILTER_SHIFT_IN_CELL
+                                 ? lm_sum_rgb_in_cell(job, cells, x, y)
+                                 : lm_sum_rgb(job, cells, x, y));
 }
 
 LM_INLINE lm_sample lm_mosaic_sample(const lm_render_job *job, const lm_render_cell *cells,
@@ -121,6 +110,29 @@ LM_INLINE lm_sample lm_mosaic_sample(const lm_render_job *job, const lm_render_c
 {
     const lm_mosaic_place place = lm_locate(job, cells, x, y);
     return lm_cell_sample(job, place.cell, place.index, band);
+}
+
+/* Whether a pixel with no data lies within the job's nodata margin of a mosaic pixel. */
+LM_INLINE bool lm_is_near_nodata(const lm_render_job *job, const lm_render_cell *cells, int32_t x,
+                                 int32_t y)
+{
+    const int32_t margin = job->nodata.margin;
+    for (int32_t j = LM_MAX(y - margin, 0); margin && j <= LM_MIN(y + margin, job->y.last); j++) {
+        for (int32_t i = LM_MAX(x - margin, 0); i <= LM_MIN(x + margin, job->x.last); i++) {
+            if (lm_mosaic_sample(job, cells, i, j, 0).alpha == 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Only LM_FILTER_SHIFT has a nodata margin. */
+LM_INLINE bool lm_is_eroded(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
+                            uint32_t y)
+{
+    return job->nodata.margin &&
+           lm_is_near_nodata(job, cells, lm_pixel_under(&job->x, x), lm_pixel_under(&job->y, y));
 }
 
 LM_INLINE lm_sample lm_resample(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
@@ -133,7 +145,7 @@ LM_INLINE lm_sample lm_resample(const lm_render_job *job, const lm_render_cell *
     }
     const lm_taps across = lm_taps_of(&job->x, filter, x);
     const lm_taps down = lm_taps_of(&job->y, filter, y);
-    lm_sums sums = {0, 0};
+    lm_sums sums = {0, 0, 0, 0};
     for (int32_t j = 0; j < down.count; j++) {
         const int32_t weight = lm_tap_weight(&job->y, &down, j);
         for (int32_t i = 0; i < across.count; i++) {
@@ -145,21 +157,40 @@ LM_INLINE lm_sample lm_resample(const lm_render_job *job, const lm_render_cell *
     return lm_sample_of_sums(job, sums);
 }
 
+/* The output's size before it is oriented. */
+LM_INLINE uint32_t lm_upright_width(const lm_render_job *job)
+{
+    return job->orientation & LM_TRANSPOSE ? job->output.height : job->output.width;
+}
+
+LM_INLINE uint32_t lm_upright_height(const lm_render_job *job)
+{
+    return job->orientation & LM_TRANSPOSE ? job->output.width : job->output.height;
+}
+
 /* Writes pixel (x, y) of the picture at `output`. */
 LM_INLINE void lm_render_pixel(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
                                uint32_t y, uint8_t *output)
 {
     uint8_t *pixel =
         output + ((size_t)y * job->output.width + x) * lm_layout_pixel_bytes(&job->output);
-    const bool shown = x < job->x.shown && y < job->y.shown;
-    if (shown && lm_render_is_plain_rgb(job)) {
-        lm_render_rgb(job, cells, x, y, pixel);
-        return;
+    if (job->orientation) {
+        const uint32_t across = job->orientation & LM_TRANSPOSE ? y : x;
+        const uint32_t down = job->orientation & LM_TRANSPOSE ? x : y;
+        x = job->orientation & LM_FLIP_X ? lm_upright_width(job) - 1 - across : across;
+        y = job->orientation & LM_FLIP_Y ? lm_upright_height(job) - 1 - down : down;
     }
-    for (uint32_t band = 0; band < job->output.bands; band++) {
-        lm_put_sample(job, pixel, band,
-                      shown ? lm_resample(job, cells, x, y, lm_source_band(job, band))
-                            : lm_transparent(job));
+    if (x >= job->x.shown || y >= job->y.shown || lm_is_eroded(job, cells, x, y)) {
+        lm_put_padding(job, pixel);
+    } else if (lm_render_is_plain_rgb(job)) {
+        lm_put_plain_rgb(job, pixel, lm_resample_rgb(job, cells, x, y));
+    } else {
+        lm_brush brush = lm_clean_brush();
+        for (uint32_t i = 0; i < lm_channel_count(job); i++) {
+            lm_brush_add(job, &brush, pixel, i,
+                         lm_resample(job, cells, x, y, lm_source_band(job, i)));
+        }
+        lm_brush_finish(job, &brush, pixel);
     }
 }
 

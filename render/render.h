@@ -11,7 +11,16 @@ void lm_render_set_span(lm_render_axis *axis, uint32_t span);
 /* Sets the cells' bands, type and range. The output starts out like them, with no size. */
 void lm_render_set_samples(lm_render_job *job, const lm_layout *cells, uint32_t precision);
 
-/* Makes the output 8-bit RGB: the first three bands, or the first as grey, over their range. */
+/* Comes after the samples. `value` is a sample's bits. */
+void lm_render_set_nodata(lm_render_job *job, int32_t value);
+
+/* A channel that stretches `low` to `high`, which is greater, over the levels. */
+lm_render_channel lm_render_make_channel(uint32_t band, float low, float high);
+
+/* Makes the output 8-bit RGB. It comes after nodata, and drops a style that changes nothing. */
+void lm_render_set_style(lm_render_job *job, const lm_render_style *style);
+
+/* Shows the first three bands, or the first as grey, over their range. */
 void lm_render_set_default_style(lm_render_job *job);
 
 /* Whether the output is byte for byte the job's only cell, so that the job need not run. `first`

@@ -26,7 +26,7 @@ typedef struct {
 
 static uint32_t taps_per_pixel(const lm_render_job *job)
 {
-    if (job->filter != LM_FILTER_AREA) {
+    if (job->filter != LM_FILTER_AREA || job->x.cubic) {
         return LM_SHIFT_TAPS;
     }
     const bool straddles = (job->x.phase | job->x.step) % (1 << LM_POSITION_BITS) != 0;
@@ -154,7 +154,7 @@ TEMPLATE void sum_rgb_across(const lm_resampler *resampler, const run *part, con
             rgb.green += tap->weight * column[1];
             rgb.blue += tap->weight * column[2];
         }
-        lm_put_rgb(pixel, rgb);
+        lm_store_rgb(pixel, lm_colour_of_sums(rgb));
     }
 }
 
@@ -202,7 +202,7 @@ TEMPLATE void resample_type(const lm_resampler *resampler, const run *part, uint
     sum_down(resampler, part, sums, type);
     if (type == LM_SAMPLE_U8 && job->white == 0xFF && job->filter != LM_FILTER_AREA) {
         shift_across(resampler, part, sums);
-    } else if (type == LM_SAMPLE_U8 && lm_render_is_plain_rgb(job)) {
+    } else if (type == LM_SAMPLE_U8 && job->white == 0xFF && job->bands == 3) {
         sum_rgb_across(resampler, part, sums);
     } else {
         sum_across(resampler, part, sums, type);
@@ -242,7 +242,7 @@ static void add_translucent_line(const lm_resampler *resampler, const run *part,
         const size_t size = lm_layout_pixel_bytes(&from.cell->layout);
         for (size_t i = 0; i < count && from.cell->pixels; i++) {
             const uint8_t *pixel = from.cell->pixels + (from.index + i) * size;
-            const int64_t alpha = (int64_t)weight * lm_load_alpha(pixel, &from.cell->layout);
+            const int64_t alpha = (int64_t)weight * lm_pixel_alpha(job, &from.cell->layout, pixel);
             int64_t *own = sums + i * (job->bands + 1U);
             for (size_t band = 0; band < job->bands; band++) {
                 own[band] += alpha * (lm_load(pixel, job->type, band) - job->black);
@@ -267,6 +267,16 @@ static int64_t translucent_sum(const lm_resampler *resampler, const run *part, s
     return sum;
 }
 
+static void store_sample(const lm_resampler *resampler, size_t x, size_t band, lm_sample sample)
+{
+    const lm_render_job *job = resampler->job;
+    const size_t first = x * (job->bands + job->translucent);
+    lm_store(resampler->pixels, job->type, first + band, sample.value);
+    if (job->translucent) {
+        lm_store_alpha(resampler->pixels, job->type, first + job->bands, sample.alpha);
+    }
+}
+
 static void resample_translucent(const lm_resampler *resampler, const run *part)
 {
     const lm_render_job *job = resampler->job;
@@ -281,12 +291,94 @@ static void resample_translucent(const lm_resampler *resampler, const run *part)
     for (size_t x = 0; x < part->count; x++) {
         const int64_t alpha = translucent_sum(resampler, part, x, bands);
         for (size_t band = 0; band < bands; band++) {
-            const lm_sums sums = {translucent_sum(resampler, part, x, band), alpha};
-            const lm_sample sample = lm_sample_of_sums(job, sums);
-            lm_store(resampler->pixels, job->type, x * (bands + 1) + band, sample.value);
-            lm_store(resampler->pixels, job->type, x * (bands + 1) + bands, sample.alpha);
+            const lm_sums sums = {translucent_sum(resampler, part, x, band), alpha, alpha, 0};
+            store_sample(resampler, x, band, lm_sample_of_sums(job, sums));
         }
     }
+}
+
+static void resample_by_definition(const lm_resampler *resampler, const run *part)
+{
+    const lm_render_job *job = resampler->job;
+    for (uint32_t x = 0; x < part->count; x++) {
+        const bool eroded = lm_is_eroded(job, resampler->cells, part->x + x, part->y);
+        for (uint32_t band = 0; band < job->bands; band++) {
+            store_sample(resampler, x, band,
+                         eroded ? lm_transparent(job)
+                                : lm_resample(job, resampler->cells, part->x + x, part->y, band));
+        }
+    }
+}
+
+static bool has_sample(const uint8_t *samples, size_t count, uint32_t type, int32_t value)
+{
+    if (lm_sample_bytes(type) == 1) {
+        return memchr(samples, value, count);
+    }
+    const uint16_t *words = (const uint16_t *)samples;
+    uint16_t found = 0;
+    size_t at = 0;
+    for (; at + BLOCK <= count; at += BLOCK) {
+        for (size_t i = 0; i < BLOCK; i++) {
+            found |= words[at + i] == (uint16_t)value;
+        }
+    }
+    for (; at < count; at++) {
+        found |= words[at] == (uint16_t)value;
+    }
+    return found;
+}
+
+/* Whether all that the run reads is opaque and valid, in cells without alpha. */
+static bool is_clean(const lm_resampler *resampler, const run *part)
+{
+    const lm_render_job *job = resampler->job;
+    const lm_taps down = lm_taps_of(&job->y, job->filter, part->y);
+    const int32_t margin = job->nodata.margin;
+    const run wider = {.last = LM_MIN(part->last + margin, job->x.last)};
+    for (int32_t j = -margin; j < down.count + margin; j++) {
+        for (int32_t column = LM_MAX(part->first - margin, 0); column <= wider.last;) {
+            const size_t count = columns_in_cell(job, &wider, column);
+            const lm_mosaic_place from =
+                lm_locate(job, resampler->cells, column, lm_tap_position(&down, j));
+            const lm_render_cell *cell = from.cell;
+            if (!cell->pixels || cell->layout.alpha ||
+                (job->nodata.enabled &&
+                 has_sample(cell->pixels + from.index * lm_layout_pixel_bytes(&cell->layout),
+                            count * job->bands, job->type, job->nodata.value))) {
+                return false;
+            }
+            column += (int32_t)count;
+        }
+    }
+    return true;
+}
+
+/* Spreads the row in place, from its end. */
+static void add_alpha(const lm_resampler *resampler, size_t count)
+{
+    const lm_render_job *job = resampler->job;
+    const size_t bands = job->bands;
+    const uint32_t type = job->type;
+    uint8_t *pixels = resampler->pixels;
+    for (size_t x = count; x-- > 0;) {
+        lm_store_alpha(pixels, type, x * (bands + 1) + bands, lm_opaque(type));
+        for (size_t band = bands; band-- > 0;) {
+            lm_store(pixels, type, x * (bands + 1) + band,
+                     lm_kept_valid(job, lm_load(pixels, type, x * bands + band)));
+        }
+    }
+}
+
+static void resample_clean(const lm_resampler *resampler, const run *part)
+{
+#if LM_HAVE_AVX2
+    if (lm_cpu_has_avx2()) {
+        resample_opaque_avx2(resampler, part);
+        return;
+    }
+#endif
+    resample_opaque(resampler, part);
 }
 
 lm_render_cell lm_resample_row(const lm_resampler *resampler, uint32_t x, uint32_t y,
@@ -295,15 +387,20 @@ lm_render_cell lm_resample_row(const lm_resampler *resampler, uint32_t x, uint32
     const lm_render_job *job = resampler->job;
     const run part = {x, y, count, resampler->taps[x * resampler->tap_count].position,
                       resampler->taps[(x + count) * resampler->tap_count - 1].position};
-    if (job->translucent) {
-        resample_translucent(resampler, &part);
-#if LM_HAVE_AVX2
-    } else if (lm_cpu_has_avx2()) {
-        resample_opaque_avx2(resampler, &part);
-#endif
+    lm_render_cell row = {resampler->pixels,
+                          {count, 1, job->bands, job->type, (uint8_t)job->translucent}};
+    if (!lm_is_wide(job->type) && (!job->translucent || is_clean(resampler, &part))) {
+        resample_clean(resampler, &part);
+        /* Without alpha, a mean that happens to be nodata would be taken for that. */
+        row.layout.alpha = job->nodata.enabled && has_sample(row.pixels, (size_t)count * job->bands,
+                                                             job->type, job->nodata.value);
+        if (row.layout.alpha) {
+            add_alpha(resampler, count);
+        }
+    } else if (lm_is_wide(job->type) || job->nodata.per_band || job->nodata.margin) {
+        resample_by_definition(resampler, &part);
     } else {
-        resample_opaque(resampler, &part);
+        resample_translucent(resampler, &part);
     }
-    return (lm_render_cell){resampler->pixels,
-                            {count, 1, job->bands, job->type, (uint8_t)job->translucent}};
+    return row;
 }

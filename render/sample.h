@@ -1,22 +1,32 @@
-/* One sample's way from a cell to the output: load, round, style, flatten, store. */
+/* One sample's way out of a cell: load, validity, weighted sums. */
 #ifndef LM_RENDER_SAMPLE_H
 #define LM_RENDER_SAMPLE_H
 
 #include "render/job.h"
 
 enum {
-    LM_SUM_BITS = 2 * LM_WEIGHT_BITS
+    LM_SUM_BITS = 2 * LM_WEIGHT_BITS,
+    /* A band needs valid samples under this share of a pixel, or negative weights could rule it. */
+    LM_LEAST_VALID_SHARE = 16,
 };
 
-/* Weighted sums over a pixel's taps: of alpha, and of alpha times the sample's height above black.
- * Where the job is not translucent, alpha counts as 1. */
+/* Weighted sums over a pixel's taps: of alpha, of alpha where the band is valid, and of that times
+ * the sample (`real`, for 32-bit types) or its height above black (`value`). Where the job is not
+ * translucent, alpha counts as 1. */
 typedef struct {
-    int64_t value, alpha;
+    int64_t value, alpha, valid;
+    double real;
 } lm_sums;
 
+/* The value of a 32-bit sample is its bits. Alpha has 8 bits beside bytes, and otherwise 16. */
 typedef struct {
     int32_t value, alpha;
 } lm_sample;
+
+LM_INLINE bool lm_is_wide(uint32_t type)
+{
+    return type >= LM_SAMPLE_U32;
+}
 
 LM_INLINE int32_t lm_opaque(uint32_t type)
 {
@@ -25,6 +35,9 @@ LM_INLINE int32_t lm_opaque(uint32_t type)
 
 LM_INLINE int32_t lm_load_unsigned(const uint8_t *pixel, uint32_t type, size_t band)
 {
+    if (lm_is_wide(type)) {
+        return ((const int32_t *)pixel)[band];
+    }
     return lm_sample_bytes(type) == 1 ? pixel[band] : ((const uint16_t *)pixel)[band];
 }
 
@@ -36,22 +49,82 @@ LM_INLINE int32_t lm_load(const uint8_t *pixel, uint32_t type, size_t band)
 
 LM_INLINE int32_t lm_load_alpha(const uint8_t *pixel, const lm_layout *layout)
 {
-    return layout->alpha ? lm_load_unsigned(pixel, layout->type, layout->bands)
-                         : lm_opaque(layout->type);
+    return (layout->alpha ? lm_load_unsigned(pixel, layout->type, layout->bands) >>
+                                (lm_is_wide(layout->type) ? 16 : 0)
+                          : -1) &
+           lm_opaque(layout->type);
 }
 
 LM_INLINE void lm_store(uint8_t *pixel, uint32_t type, size_t band, int32_t value)
 {
-    if (lm_sample_bytes(type) == 1) {
+    if (lm_is_wide(type)) {
+        ((int32_t *)pixel)[band] = value;
+    } else if (lm_sample_bytes(type) == 1) {
         pixel[band] = (uint8_t)value;
     } else {
         ((uint16_t *)pixel)[band] = (uint16_t)value;
     }
 }
 
+LM_INLINE void lm_store_alpha(uint8_t *pixel, uint32_t type, size_t bands, int32_t alpha)
+{
+    lm_store(pixel, type, bands, (int32_t)((uint32_t)alpha * 0x10001));
+}
+
+LM_INLINE double lm_real(uint32_t type, int32_t value)
+{
+    if (type == LM_SAMPLE_F32) {
+        return lm_float_from_bits((uint32_t)value);
+    }
+    return type == LM_SAMPLE_U32 ? (double)(uint32_t)value : (double)value;
+}
+
+/* The nearest 32-bit sample. */
+LM_INLINE int32_t lm_wide_sample(uint32_t type, double real)
+{
+    if (type == LM_SAMPLE_F32) {
+        const double most = lm_float_from_bits(0x7F7FFFFF);
+        return (int32_t)lm_bits_from_float((float)LM_MIN(LM_MAX(real, -most), most));
+    }
+    const uint32_t bias = type == LM_SAMPLE_I32 ? 0x80000000U : 0;
+    const double height = real + bias + 0.5;
+    return (int32_t)((uint32_t)LM_MIN(LM_MAX(height, 0), 4294967295.0) - bias);
+}
+
+/* For a job with nodata. */
+LM_INLINE bool lm_is_nodata(const lm_render_job *job, int32_t value)
+{
+    if (job->type != LM_SAMPLE_F32) {
+        return value == job->nodata.value;
+    }
+    return (value & 0x7F800000) == 0x7F800000 ||
+           lm_float_from_bits((uint32_t)value) == lm_float_from_bits((uint32_t)job->nodata.value);
+}
+
+/* Whether a band has no data at a pixel, whatever the pixel's alpha. */
+LM_INLINE bool lm_band_is_void(const lm_render_job *job, int32_t value)
+{
+    return job->nodata.per_band && lm_is_nodata(job, value);
+}
+
+/* A cell's own alpha outranks nodata. */
+LM_INLINE int32_t lm_pixel_alpha(const lm_render_job *job, const lm_layout *layout,
+                                 const uint8_t *pixel)
+{
+    if (layout->alpha || !job->nodata.enabled) {
+        return lm_load_alpha(pixel, layout);
+    }
+    for (uint32_t band = 0; band < job->bands; band++) {
+        if (!lm_is_nodata(job, lm_load(pixel, job->type, band))) {
+            return lm_opaque(job->type);
+        }
+    }
+    return 0;
+}
+
 LM_INLINE lm_sample lm_transparent(const lm_render_job *job)
 {
-    const lm_sample sample = {job->white, 0};
+    const lm_sample sample = {job->blank, 0};
     return sample;
 }
 
@@ -63,16 +136,26 @@ LM_INLINE lm_sample lm_cell_sample(const lm_render_job *job, const lm_render_cel
         return lm_transparent(job);
     }
     const uint8_t *pixel = cell->pixels + index * lm_layout_pixel_bytes(&cell->layout);
-    const lm_sample sample = {lm_load(pixel, job->type, band), lm_load_alpha(pixel, &cell->layout)};
+    const lm_sample sample = {lm_load(pixel, job->type, band),
+                              lm_pixel_alpha(job, &cell->layout, pixel)};
     return sample;
 }
 
+/* A pixel's weights add up to 1 << LM_SUM_BITS. */
 LM_INLINE void lm_add_sample(const lm_render_job *job, lm_sums *sums, lm_sample sample,
                              int32_t weight)
 {
     const int64_t alpha = (int64_t)weight * (job->translucent ? sample.alpha : 1);
-    sums->value += alpha * (sample.value - job->black);
     sums->alpha += alpha;
+    if (lm_band_is_void(job, sample.value)) {
+        return;
+    }
+    sums->valid += alpha;
+    if (lm_is_wide(job->type)) {
+        sums->real += (double)alpha * lm_real(job->type, sample.value);
+    } else {
+        sums->value += alpha * (sample.value - job->black);
+    }
 }
 
 /* Halves go to the even side, or a long chain of halvings would brighten. */
@@ -91,8 +174,27 @@ LM_INLINE uint8_t lm_round_byte(int32_t sum)
 /* It rounds as lm_round_sum does, so opaque pixels are the same in a translucent job. */
 LM_INLINE int64_t lm_divide_sums(lm_sums sums)
 {
-    const int64_t quotient = sums.value / sums.alpha;
-    return quotient + (2 * (sums.value - quotient * sums.alpha) + (quotient & 1) > sums.alpha);
+    const int64_t quotient = sums.value / sums.valid;
+    return quotient + (2 * (sums.value - quotient * sums.valid) + (quotient & 1) > sums.valid);
+}
+
+LM_INLINE int32_t lm_mean_of_sums(const lm_render_job *job, lm_sums sums)
+{
+    if (lm_is_wide(job->type)) {
+        return lm_wide_sample(job->type, sums.real / (double)sums.valid);
+    }
+    const int64_t value = job->translucent ? lm_divide_sums(sums) : lm_round_sum(sums.value);
+    return job->black + (int32_t)LM_MIN(LM_MAX(value, 0), job->white - job->black);
+}
+
+/* A mean of valid samples that happens to be nodata takes the value beside it. */
+LM_INLINE int32_t lm_kept_valid(const lm_render_job *job, int32_t value)
+{
+    if (!lm_band_is_void(job, value)) {
+        return value;
+    }
+    const bool even = (value & 1) == 0;
+    return even && value != job->white ? value + 1 : (value == job->black ? value + 1 : value - 1);
 }
 
 LM_INLINE lm_sample lm_sample_of_sums(const lm_render_job *job, lm_sums sums)
@@ -102,55 +204,10 @@ LM_INLINE lm_sample lm_sample_of_sums(const lm_render_job *job, lm_sums sums)
     if (alpha <= 0) {
         return lm_transparent(job);
     }
-    const int64_t value = job->translucent ? lm_divide_sums(sums) : lm_round_sum(sums.value);
-    const int64_t range = job->white - job->black;
-    const lm_sample sample = {job->black + (int32_t)LM_MIN(LM_MAX(value, 0), range),
+    const bool valid = sums.valid * LM_LEAST_VALID_SHARE >= sums.alpha;
+    const lm_sample sample = {valid ? lm_kept_valid(job, lm_mean_of_sums(job, sums)) : job->blank,
                               (int32_t)LM_MIN(alpha, opaque)};
     return sample;
-}
-
-/* The cells' band that output band `band` shows. */
-LM_INLINE uint32_t lm_source_band(const lm_render_job *job, uint32_t band)
-{
-    return job->style.enabled ? job->style.bands[band] : band;
-}
-
-LM_INLINE uint8_t lm_stretched(const lm_render_style *style, int32_t value)
-{
-    const uint32_t height = (uint32_t)lm_clamp(value - style->low, 0, style->range);
-    return (uint8_t)((height * style->gain + (1U << (LM_GAIN_BITS - 1))) >> LM_GAIN_BITS);
-}
-
-LM_INLINE lm_sample lm_styled(const lm_render_job *job, lm_sample sample)
-{
-    sample.value = lm_stretched(&job->style, sample.value);
-    if (lm_sample_bytes(job->type) == 2) {
-        sample.alpha = (sample.alpha + 128) / 257;
-    }
-    return sample;
-}
-
-LM_INLINE int32_t lm_flattened(lm_sample sample, int32_t white, uint32_t type)
-{
-    const uint32_t depth = (uint32_t)LM_MAX(white - sample.value, 0) * (uint32_t)sample.alpha;
-    return white - (int32_t)(lm_sample_bytes(type) == 1 ? (depth + 0x7F) / 0xFF
-                                                        : (depth + 0x7FFF) / 0xFFFF);
-}
-
-/* Writes one band of an output pixel, and its alpha. */
-LM_INLINE void lm_put_sample(const lm_render_job *job, uint8_t *pixel, uint32_t band,
-                             lm_sample sample)
-{
-    const uint32_t type = job->output.type;
-    if (job->style.enabled) {
-        sample = lm_styled(job, sample);
-    }
-    if (job->output.alpha) {
-        lm_store(pixel, type, job->output.bands, sample.alpha);
-    } else if (sample.alpha != lm_opaque(type)) {
-        sample.value = lm_flattened(sample, job->style.enabled ? 0xFF : job->white, type);
-    }
-    lm_store(pixel, type, band, sample.value);
 }
 
 #endif

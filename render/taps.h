@@ -67,6 +67,10 @@ LM_INLINE lm_taps lm_taps_of(const lm_render_axis *axis, uint32_t filter, uint32
         taps.first = axis->origin + (int32_t)(start >> LM_SPAN_BITS);
         taps.phase = (int32_t)(start & ((1 << LM_SPAN_BITS) - 1));
         taps.count = ((taps.phase + (int32_t)axis->span - 1) >> LM_SPAN_BITS) + 1;
+        if (axis->cubic) {
+            taps.first--;
+            taps.count = LM_SHIFT_TAPS;
+        }
     }
     return taps;
 }
@@ -83,6 +87,18 @@ LM_INLINE int32_t lm_area_before(const lm_render_axis *axis, const lm_taps *taps
     return (int32_t)(((uint64_t)covered * axis->span_reciprocal + (1U << 31)) >> 32);
 }
 
+/* The running total of Catmull-Rom's weights. */
+LM_INLINE int32_t lm_spline_before(const lm_taps *taps, int32_t tap)
+{
+    const int64_t whole = 1 << LM_SPAN_BITS, t = tap == 3 ? whole - taps->phase : taps->phase;
+    const int64_t arch = t * (whole - t);
+    const int64_t total =
+        tap == 2 ? 2 * whole * whole * (whole - t) + arch * (whole - 2 * t) : -arch * (whole - t);
+    const int32_t bits = 3 * LM_SPAN_BITS + 1 - LM_WEIGHT_BITS;
+    const int32_t rounded = tap % 4 ? (int32_t)((total + ((int64_t)1 << (bits - 1))) >> bits) : 0;
+    return tap < 3 ? rounded : (1 << LM_WEIGHT_BITS) - rounded;
+}
+
 LM_INLINE int32_t lm_tap_weight(const lm_render_axis *axis, const lm_taps *taps, int32_t tap)
 {
     if (taps->weights) {
@@ -90,6 +106,9 @@ LM_INLINE int32_t lm_tap_weight(const lm_render_axis *axis, const lm_taps *taps,
     }
     if (taps->count == 1) {
         return 1 << LM_WEIGHT_BITS;
+    }
+    if (axis->cubic) {
+        return lm_spline_before(taps, tap + 1) - lm_spline_before(taps, tap);
     }
     return lm_area_before(axis, taps, tap + 1) - lm_area_before(axis, taps, tap);
 }

@@ -61,10 +61,10 @@ static json_t *describe_levels(const lm_image *image)
 
 json_t *lm_metadata(const lm_image *image)
 {
-    static const char *const types[] = {[LM_SAMPLE_U8] = "uint8",
-                                        [LM_SAMPLE_I8] = "int8",
-                                        [LM_SAMPLE_U16] = "uint16",
-                                        [LM_SAMPLE_I16] = "int16"};
+    static const char *const types[] = {
+        [LM_SAMPLE_U8] = "uint8",   [LM_SAMPLE_I8] = "int8",    [LM_SAMPLE_U16] = "uint16",
+        [LM_SAMPLE_I16] = "int16",  [LM_SAMPLE_U32] = "uint32", [LM_SAMPLE_I32] = "int32",
+        [LM_SAMPLE_F32] = "float32"};
     const lm_layout *picture = &image->picture;
     const lm_hex version = lm_hex_of(lm_served_version(image));
     char tile_path[64];

@@ -24,7 +24,7 @@ static FILE *start_file(const lm_export_picture *picture, lm_outputs *outputs, l
     free(path);
     if (file) {
         const lm_layout *layout = &picture->layout;
-        const bool is_signed = layout->type == LM_SAMPLE_I8 || layout->type == LM_SAMPLE_I16;
+        const bool is_signed = lm_sample_is_signed_integer(layout->type);
         fprintf(file, "PG ML %c %u %u %u\n", is_signed ? '-' : '+', picture->precision,
                 layout->width, layout->height);
     }
@@ -36,6 +36,9 @@ static bool begin(void *state, const lm_export_picture *picture, lm_outputs *out
 {
     pgx_writer *writer = state;
     const lm_layout *layout = &picture->layout;
+    if (lm_sample_bytes(layout->type) > 2) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "PGX cannot hold 32-bit samples; write .tif");
+    }
     writer->layout = *layout;
     writer->files = calloc(layout->bands, sizeof(FILE *));
     writer->samples = calloc((size_t)layout->width + 1, lm_sample_bytes(layout->type));

@@ -18,9 +18,9 @@ static bool check(int status, lm_error *error)
 
 static bool describe(const lm_layout *layout, struct spng_ihdr *header, lm_error *error)
 {
-    if (layout->type == LM_SAMPLE_I8 || layout->type == LM_SAMPLE_I16) {
+    if (layout->type != LM_SAMPLE_U8 && layout->type != LM_SAMPLE_U16) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
-                       "PNG cannot hold signed samples; write .tif or .pgx");
+                       "PNG cannot hold signed samples, nor 32-bit ones; write .tif");
     }
     const uint32_t samples = layout->bands + layout->alpha;
     if (samples > 4) {

@@ -63,14 +63,15 @@ static bool set_resolution(TIFF *tiff, const lm_export_picture *picture)
 static bool set_tags(TIFF *tiff, const lm_export_picture *picture)
 {
     const lm_layout *layout = &picture->layout;
-    const bool is_signed = layout->type == LM_SAMPLE_I8 || layout->type == LM_SAMPLE_I16;
+    const int integer =
+        lm_sample_is_signed_integer(layout->type) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
     const uint32_t rows = (uint32_t)(STRIP_BYTES / lm_layout_pitch(layout)) + 1;
     return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, layout->width) &&
            TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, layout->height) &&
            TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layout->bands + layout->alpha) &&
            TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * lm_sample_bytes(layout->type)) &&
            TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
-                        is_signed ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT) &&
+                        layout->type == LM_SAMPLE_F32 ? SAMPLEFORMAT_IEEEFP : integer) &&
            TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
                         picture->is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK) &&
            TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&

@@ -144,6 +144,9 @@ static lm_recipe *recipe_for_zoom(const lm_image *image, const lm_view *view, lm
     const bool alpha =
         output->alpha || output->width < view->width || output->height < view->height;
     recipe->encoding = view->encoding;
+    if (view->encoding.quality == 0) {
+        recipe->encoding.quality = LM_DEFAULT_QUALITY;
+    }
     if (view->encoding.format == LM_FORMAT_AUTO) {
         recipe->encoding.format = alpha ? LM_FORMAT_PNG : LM_FORMAT_JPEG;
     }

@@ -1,5 +1,11 @@
 #include "tiles/view/view.h"
 
+#include <math.h>
+
+_Static_assert(sizeof(lm_style) == 44 && offsetof(lm_view, scaling) == 32 &&
+                   sizeof(lm_view) == offsetof(lm_view, spare) + sizeof(uint32_t),
+               "a view has no padding");
+
 uint64_t lm_zoom_extent(uint32_t full, int32_t shrink)
 {
     return shrink < 0 ? (uint64_t)full << -shrink : (((uint64_t)full - 1) >> shrink) + 1;
@@ -53,6 +59,135 @@ bool lm_view_of_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint
         return lm_fail(error, LM_ERROR_NOT_FOUND, "tile %u/%u lies outside zoom %u", column, row,
                        zoom);
     }
+    return true;
+}
+
+uint32_t lm_deep_zoom_top(const lm_image *image)
+{
+    return lm_max_zoom(image, 1);
+}
+
+bool lm_view_of_deep_zoom(const lm_image *image, uint32_t level, uint32_t column, uint32_t row,
+                          uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error)
+{
+    const uint32_t top = lm_deep_zoom_top(image);
+    if (level > top) {
+        return lm_fail(error, LM_ERROR_NOT_FOUND, "no level %u: the last is %u", level, top);
+    }
+    *view = (lm_view){.shrink = (int16_t)(top - level), .kind = LM_VIEW_ZOOM, .encoding = encoding};
+    if (!place(image, view, (int64_t)column * size, (int64_t)row * size)) {
+        return lm_fail(error, LM_ERROR_NOT_FOUND, "tile %u_%u lies outside level %u", column, row,
+                       level);
+    }
+    view->width =
+        (uint32_t)LM_MIN(size, lm_zoom_extent(image->picture.width, view->shrink) - view->x);
+    view->height =
+        (uint32_t)LM_MIN(size, lm_zoom_extent(image->picture.height, view->shrink) - view->y);
+    return true;
+}
+
+/* At the image's edge, clients round the size of a tile either way. */
+static bool is_part_of_zoom(uint32_t first, uint32_t count, uint32_t scaled, uint32_t full,
+                            int32_t shrink)
+{
+    const uint64_t factor = UINT64_C(1) << shrink;
+    const bool rounded = first + count == full && scaled * factor < count + factor &&
+                         scaled * factor + factor > count;
+    return first % factor == 0 && scaled <= LM_MAX_VIEW_SIZE &&
+           (scaled * factor == count || (rounded && (first > 0 || scaled * factor > count)));
+}
+
+static bool as_zoom(const lm_image *image, const lm_extract *extract, lm_view *view)
+{
+    for (int16_t shrink = 0; shrink < LM_MAX_SHRINK; shrink++) {
+        if (is_part_of_zoom(extract->x, extract->width, view->width, image->picture.width,
+                            shrink) &&
+            is_part_of_zoom(extract->y, extract->height, view->height, image->picture.height,
+                            shrink)) {
+            view->kind = LM_VIEW_ZOOM;
+            view->shrink = shrink;
+            view->x = extract->x >> shrink;
+            view->y = extract->y >> shrink;
+            return true;
+        }
+    }
+    return false;
+}
+
+static lm_view view_of_extract(const lm_image *image, const lm_extract *extract,
+                               lm_encoding encoding)
+{
+    static const uint8_t turns[] = {0, LM_TRANSPOSE | LM_FLIP_Y, LM_FLIP_X | LM_FLIP_Y,
+                                    LM_TRANSPOSE | LM_FLIP_X};
+    const uint32_t width = extract->scaled_width, height = extract->scaled_height;
+    const bool upright = extract->quarter_turns % 2 == 0;
+    lm_view view = {
+        .width = upright ? width : height,
+        .height = upright ? height : width,
+        .encoding = encoding,
+        .orientation = turns[extract->quarter_turns % 4] ^ (extract->mirrored ? LM_FLIP_X : 0),
+    };
+    if (view.orientation || !as_zoom(image, extract, &view)) {
+        view.kind = LM_VIEW_SCALED;
+        view.painted = true;
+        view.scaling = (lm_scaling){extract->x,
+                                    extract->y,
+                                    (double)extract->width / width,
+                                    (double)extract->height / height,
+                                    width,
+                                    height};
+    }
+    return view;
+}
+
+bool lm_view_of_extract(const lm_image *image, const lm_extract *extract, lm_encoding encoding,
+                        lm_view *view, lm_error *error)
+{
+    if (!extract->width || !extract->height || !extract->scaled_width || !extract->scaled_height) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "the region or its size is empty");
+    }
+    if ((uint64_t)extract->x + extract->width > image->picture.width ||
+        (uint64_t)extract->y + extract->height > image->picture.height) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "the region leaves the image, which is %u x %u",
+                       image->picture.width, image->picture.height);
+    }
+    *view = view_of_extract(image, extract, encoding);
+    return true;
+}
+
+static uint32_t scaled_side(uint32_t full, double step)
+{
+    return (uint32_t)fmin(fmax(round(full / step), 1), UINT32_MAX);
+}
+
+lm_view lm_view_of_thumbnail(const lm_image *image, uint32_t size, lm_encoding encoding)
+{
+    const uint32_t width = image->picture.width, height = image->picture.height;
+    const double step = fmax((double)LM_MAX(width, height) / size, 1);
+    const lm_extract whole = {.width = width,
+                              .height = height,
+                              .scaled_width = scaled_side(width, step),
+                              .scaled_height = scaled_side(height, step)};
+    return view_of_extract(image, &whole, encoding);
+}
+
+bool lm_view_of_mpp(const lm_image *image, double mpp, lm_view *view, lm_error *error)
+{
+    if (!(image->mpp_x > 0 && image->mpp_y > 0)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "mpp: the image does not state its scale");
+    }
+    const double finest = ldexp(fmax(image->mpp_x, image->mpp_y), LM_MIN_SHRINK);
+    const double coarsest = ldexp(fmin(image->mpp_x, image->mpp_y), LM_MAX_SHRINK - 1);
+    if (!(mpp >= finest && mpp <= coarsest)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "mpp must be from %g to %g", finest, coarsest);
+    }
+    lm_scaling scaling = {.step_x = mpp / image->mpp_x, .step_y = mpp / image->mpp_y};
+    scaling.width = scaled_side(image->picture.width, scaling.step_x);
+    scaling.height = scaled_side(image->picture.height, scaling.step_y);
+    *view = (lm_view){.width = scaling.width,
+                      .height = scaling.height,
+                      .kind = LM_VIEW_SCALED,
+                      .scaling = scaling};
     return true;
 }
 

@@ -3,16 +3,19 @@
 #define LM_TILES_VIEW_VIEW_H
 
 #include "render/encode/encoding.h"
-#include "tiles/image.h"
+#include "render/job.h"
+#include "tiles/style/style.h"
 
 typedef enum {
     /* A picture to look at. Pixel (x, y) stands for the 2^shrink full-resolution pixels from
      * (x, y) * 2^shrink; a negative shrink magnifies. Past the image it is transparent or white. */
     LM_VIEW_ZOOM,
-    /* Stored pixels of `level`, raw, in the image's own bands and type, and inside the level. */
+    /* Pixels of `level`, inside it. Unless `painted`, they are raw and in the image's own type. */
     LM_VIEW_LEVEL,
     /* The same of one codestream component, in its own samples. */
     LM_VIEW_COMPONENT,
+    /* Like a level, but of the picture that `scaling` makes. */
+    LM_VIEW_SCALED,
 } lm_view_kind;
 
 /* A zoom's format when the client named none: JPEG, or PNG where the picture has transparency. */
@@ -28,14 +31,27 @@ enum {
     LM_MAX_SHRINK = 32,
 };
 
-/* It has no padding, so it can be hashed and compared as bytes. */
+/* A picture of width x height whose pixel (i, j) stands for step_x x step_y full-resolution pixels
+ * from (x + i * step_x, y + j * step_y). */
+typedef struct {
+    double x, y, step_x, step_y;
+    uint32_t width, height;
+} lm_scaling;
+
+/* It has no padding, so it can be hashed and compared as bytes: what a kind does not use is 0. */
 typedef struct {
     uint32_t x, y, width, height;
     int16_t shrink;
     uint16_t level, component;
     uint16_t kind;
     lm_encoding encoding;
-    uint16_t reserved;
+    uint8_t painted;     /* styled 8-bit RGB, in `encoding`; a zoom always is */
+    uint8_t opaque;      /* transparency is flattened onto white, as it is for any JPEG */
+    uint8_t orientation; /* LM_VIEW_SCALED: lm_turn. x to height count after turning. */
+    uint8_t reserved[3];
+    lm_scaling scaling;
+    lm_style style;
+    uint32_t spare;
 } lm_view;
 
 /* How many pixels of a zoom `full` pixels become. It rounds up. */
@@ -48,6 +64,33 @@ uint32_t lm_max_zoom(const lm_image *image, uint32_t size);
  * the zooms that LM_TILE_SIZE has, magnified where those are past full resolution. */
 bool lm_view_of_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,
                      uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error);
+
+/* Deep Zoom's last level, which is full resolution. Its level 0 is one pixel. */
+uint32_t lm_deep_zoom_top(const lm_image *image);
+
+/* The view of a Deep Zoom tile, cropped at the edge; LM_ERROR_NOT_FOUND outside the grid. */
+bool lm_view_of_deep_zoom(const lm_image *image, uint32_t level, uint32_t column, uint32_t row,
+                          uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error);
+
+/* A rectangle of full-resolution pixels at any size, as IIIF asks for it. */
+typedef struct {
+    uint32_t x, y, width, height;         /* inside the image */
+    uint32_t scaled_width, scaled_height; /* before it is turned */
+    bool mirrored;                        /* left to right, before it is turned */
+    uint32_t quarter_turns;               /* clockwise */
+} lm_extract;
+
+/* A painted view, which is a zoom's where the extract is part of one. Past LM_MAX_VIEW_SIZE it is
+ * for lm_engine_read. */
+bool lm_view_of_extract(const lm_image *image, const lm_extract *extract, lm_encoding encoding,
+                        lm_view *view, lm_error *error);
+
+/* The whole image within `size` x `size`, never magnified. */
+lm_view lm_view_of_thumbnail(const lm_image *image, uint32_t size, lm_encoding encoding);
+
+/* Raw samples of the whole image at `mpp` micrometres a pixel. Set x, y, width and height for a
+ * region of it. LM_ERROR_ARGUMENT where the image's scale is unknown. */
+bool lm_view_of_mpp(const lm_image *image, double mpp, lm_view *view, lm_error *error);
 
 /* The zoom view that lies that many of its own widths and heights away, if it shows any image. */
 bool lm_view_neighbour(const lm_image *image, const lm_view *view, int32_t right, int32_t down,

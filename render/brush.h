@@ -1,0 +1,239 @@
+/* From resampled samples to an output pixel: style, convert, flatten, store. A pixel is made so:
+ *
+ *     lm_brush brush = lm_clean_brush();
+ *     for (uint32_t i = 0; i < lm_channel_count(job); i++) {
+ *         lm_brush_add(job, &brush, pixel, i, the sample of band lm_source_band(job, i));
+ *     }
+ *     lm_brush_finish(job, &brush, pixel);
+ *
+ * Colours are words of 0xBBGGRR. */
+#ifndef LM_RENDER_BRUSH_H
+#define LM_RENDER_BRUSH_H
+
+#include "render/profile.h"
+#include "render/sample.h"
+
+typedef struct {
+    uint32_t red, green, blue; /* the sums of LM_PAINT_BLEND */
+    uint32_t colour;           /* or a level, or an index */
+    float first;               /* of LM_PAINT_DIFFERENCE */
+    uint32_t valid;            /* how many channels are */
+    int32_t alpha;
+} lm_brush;
+
+LM_INLINE lm_brush lm_clean_brush(void)
+{
+    const lm_brush brush = {0, 0, 0, 0, 0, 0, 0};
+    return brush;
+}
+
+LM_INLINE uint32_t lm_channel_count(const lm_render_job *job)
+{
+    return job->style.channel_count ? job->style.channel_count : job->bands;
+}
+
+LM_INLINE uint32_t lm_source_band(const lm_render_job *job, uint32_t channel)
+{
+    return job->style.channel_count ? job->style.channels[channel].band : channel;
+}
+
+LM_INLINE float lm_sample_as_float(uint32_t type, int32_t value)
+{
+    if (type == LM_SAMPLE_F32) {
+        return lm_float_from_bits((uint32_t)value);
+    }
+    return type == LM_SAMPLE_U32 ? (float)(uint32_t)value : (float)value;
+}
+
+/* NaN gives 0. */
+LM_INLINE uint32_t lm_stretched(const lm_render_channel *channel, float value)
+{
+    const float level = (value - channel->low) * channel->gain + 0.5F;
+    const float positive = LM_MAX(level, 0.0F);
+    return (uint32_t)(int32_t)LM_MIN(positive, 255.0F);
+}
+
+LM_INLINE uint32_t lm_pack_rgb(uint32_t red, uint32_t green, uint32_t blue)
+{
+    return red | green << 8 | blue << 16;
+}
+
+LM_INLINE void lm_store_rgb(uint8_t *pixel, uint32_t colour)
+{
+    pixel[0] = (uint8_t)colour;
+    pixel[1] = (uint8_t)(colour >> 8);
+    pixel[2] = (uint8_t)(colour >> 16);
+}
+
+LM_INLINE int32_t lm_flattened(lm_sample sample, int32_t white, uint32_t type)
+{
+    const uint32_t depth = (uint32_t)LM_MAX(white - sample.value, 0) * (uint32_t)sample.alpha;
+    return white - (int32_t)(lm_sample_bytes(type) == 1 ? (depth + 0x7F) / 0xFF
+                                                        : (depth + 0x7FFF) / 0xFFFF);
+}
+
+/* One band of an output that is not styled, and its alpha. Measurements are not mixed with white.
+ */
+LM_INLINE void lm_put_sample(const lm_render_job *job, uint8_t *pixel, uint32_t band,
+                             lm_sample sample)
+{
+    const uint32_t type = job->type;
+    if (job->output.alpha) {
+        lm_store_alpha(pixel, type, job->output.bands, sample.alpha);
+    } else if (sample.alpha == 0) {
+        sample.value = job->blank;
+    } else if (sample.alpha != lm_opaque(type) && job->blank == job->white && !lm_is_wide(type)) {
+        sample.value = lm_flattened(sample, job->white, type);
+    }
+    lm_store(pixel, type, band, sample.value);
+}
+
+LM_INLINE void lm_add_tint(lm_brush *brush, uint32_t tint, uint32_t level)
+{
+    brush->red += level * (tint & 0xFF);
+    brush->green += level * (tint >> 8 & 0xFF);
+    brush->blue += level * (tint >> 16);
+}
+
+LM_INLINE void lm_add_to_difference(const lm_render_style *style, lm_brush *brush, uint32_t channel,
+                                    float value)
+{
+    const float physical = value * style->scales[channel] + style->offsets[channel];
+    if (channel == 0) {
+        brush->first = physical;
+        return;
+    }
+    const float sum = brush->first + physical;
+    brush->colour = lm_stretched(style->channels, sum != 0 ? (brush->first - physical) / sum : 0);
+}
+
+LM_INLINE void lm_brush_add(const lm_render_job *job, lm_brush *brush, uint8_t *pixel,
+                            uint32_t channel, lm_sample sample)
+{
+    const lm_render_style *style = &job->style;
+    if (!style->enabled) {
+        lm_put_sample(job, pixel, channel, sample);
+        return;
+    }
+    brush->alpha = sample.alpha;
+    if (lm_band_is_void(job, sample.value)) {
+        return;
+    }
+    brush->valid++;
+    const lm_render_channel *shown = &style->channels[channel];
+    const float value = lm_sample_as_float(job->type, sample.value);
+    if (style->paint == LM_PAINT_STORED || style->paint == LM_PAINT_PALETTE) {
+        brush->colour |= (uint32_t)sample.value << 8 * channel;
+    } else if (style->paint == LM_PAINT_BLEND) {
+        lm_add_tint(brush, shown->tint, lm_stretched(shown, value));
+    } else if (style->paint == LM_PAINT_DIFFERENCE) {
+        lm_add_to_difference(style, brush, channel, value);
+    } else {
+        brush->colour |= lm_stretched(shown, value) << 8 * channel;
+    }
+}
+
+LM_INLINE uint32_t lm_blend_level(uint32_t sum)
+{
+    return LM_MIN((sum + 0x7F) / 0xFF, 0xFFU);
+}
+
+/* With the table's alpha in its top byte. An index past the palette is transparent. */
+LM_INLINE uint32_t lm_brush_colour(const lm_render_style *style, const lm_brush *brush)
+{
+    const uint32_t opaque = 0xFF000000U;
+    if (style->table_kind == LM_TABLE_COLOURS) {
+        return brush->colour < style->table_bytes / 4
+                   ? ((const uint32_t *)style->table)[brush->colour]
+                   : 0;
+    }
+    if (style->paint == LM_PAINT_BLEND) {
+        return opaque | lm_pack_rgb(lm_blend_level(brush->red), lm_blend_level(brush->green),
+                                    lm_blend_level(brush->blue));
+    }
+    return opaque | brush->colour * (style->paint <= LM_PAINT_RGB ? 1 : 0x010101U);
+}
+
+LM_INLINE uint32_t lm_converted(const lm_render_style *style, uint32_t colour)
+{
+    if (style->table_kind == LM_TABLE_GRID) {
+        return lm_convert_by_grid((const lm_profile_grid *)style->table, colour);
+    }
+    return style->table_kind == LM_TABLE_MATRIX
+               ? lm_convert_by_matrix((const lm_profile_matrix *)style->table, colour)
+               : colour;
+}
+
+/* Grey is JPEG's luma. */
+LM_INLINE uint32_t lm_toned(const lm_render_style *style, uint32_t colour)
+{
+    if (style->tone == LM_TONE_COLOUR) {
+        return colour;
+    }
+    const uint32_t luma = (19595 * (colour & 0xFF) + 38470 * (colour >> 8 & 0xFF) +
+                           7471 * (colour >> 16 & 0xFF) + 0x8000) >>
+                          16;
+    return (style->tone == LM_TONE_GREY ? luma : luma / 0x80 * 0xFF) * 0x010101U;
+}
+
+LM_INLINE uint32_t lm_flattened_colour(uint32_t colour, int32_t alpha)
+{
+    uint32_t flat = 0;
+    for (uint32_t shift = 0; shift < 24; shift += 8) {
+        const lm_sample sample = {(int32_t)(colour >> shift & 0xFF), alpha};
+        flat |= (uint32_t)lm_flattened(sample, 0xFF, LM_SAMPLE_U8) << shift;
+    }
+    return flat;
+}
+
+/* Of a styled pixel, from 0 to 255. */
+LM_INLINE int32_t lm_brush_alpha(const lm_render_job *job, const lm_brush *brush, uint32_t colour)
+{
+    if (brush->valid < (job->style.paint == LM_PAINT_DIFFERENCE ? 2U : 1U)) {
+        return 0;
+    }
+    const int32_t alpha =
+        lm_sample_bytes(job->type) > 1 ? (brush->alpha + 128) / 257 : brush->alpha;
+    return (alpha * (int32_t)(colour >> 24) + 0x7F) / 0xFF;
+}
+
+LM_INLINE void lm_brush_finish(const lm_render_job *job, const lm_brush *brush, uint8_t *pixel)
+{
+    const lm_render_style *style = &job->style;
+    if (!style->enabled) {
+        return;
+    }
+    uint32_t colour = lm_brush_colour(style, brush);
+    const int32_t alpha = lm_brush_alpha(job, brush, colour);
+    colour = alpha > 0 ? lm_converted(style, colour) : 0xFFFFFF;
+    if (job->output.alpha) {
+        pixel[3] = (uint8_t)alpha;
+    } else if (alpha < 0xFF) {
+        colour = lm_flattened_colour(colour, alpha);
+    }
+    lm_store_rgb(pixel, lm_toned(style, colour));
+}
+
+/* Writes an opaque pixel of a job whose cells are plain RGB. */
+LM_INLINE void lm_put_plain_rgb(const lm_render_job *job, uint8_t *pixel, uint32_t colour)
+{
+    if (job->style.enabled) {
+        colour = lm_toned(&job->style, lm_converted(&job->style, colour));
+    }
+    if (job->output.alpha) {
+        pixel[3] = 0xFF;
+    }
+    lm_store_rgb(pixel, colour);
+}
+
+/* Writes a pixel that shows nothing. */
+LM_INLINE void lm_put_padding(const lm_render_job *job, uint8_t *pixel)
+{
+    const lm_brush brush = lm_clean_brush();
+    for (uint32_t band = 0; band < job->output.bands && !job->style.enabled; band++) {
+        lm_put_sample(job, pixel, band, lm_transparent(job));
+    }
+    lm_brush_finish(job, &brush, pixel);
+}
+
+#endif
