@@ -1,0 +1,38 @@
+/* An image on the XYZ grid of Web Mercator. Nothing here reads the file. */
+#ifndef LM_TILES_MAP_MAP_H
+#define LM_TILES_MAP_MAP_H
+
+#include "tiles/geo/georeference.h"
+#include "tiles/view/view.h"
+
+enum {
+    LM_MAX_MAP_ZOOM = 30
+};
+
+/* Metres from the map's centre to its edges, and the latitude of its top. */
+#define LM_MERCATOR_EDGE 20037508.342789244
+#define LM_MERCATOR_LATITUDE 85.0511287798066
+
+typedef struct {
+    lm_geo_bounds degrees; /* the image's, as far as the map goes */
+    lm_geo_bounds metres;  /* the same in EPSG:3857; west > east across the antimeridian */
+    /* In the image's middle: the place in degrees, and the map's metres that a pixel covers. */
+    double longitude, latitude, pixel_metres;
+    /* For tiles of LM_TILE_SIZE: where the image fits one tile, and where none of its detail is
+     * lost. Tiles are served at all other zooms too. */
+    uint32_t min_zoom, max_zoom;
+} lm_map;
+
+/* Worked out once, and kept with the image. LM_ERROR_UNSUPPORTED, with the reason, for an image
+ * that cannot be put on a map. */
+const lm_map *lm_map_of(const lm_image *image, lm_error *error);
+
+/* The view of a tile, with the default style; LM_ERROR_NOT_FOUND outside the grid. A larger size
+ * shows the same ground in more pixels. Off the data it is transparent, and needs no cell. */
+bool lm_view_of_map_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,
+                         uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error);
+
+/* Whether a tile lies clear of the image's bounds. One inside them may still show nothing. */
+bool lm_map_tile_is_outside(const lm_map *map, uint32_t zoom, uint32_t column, uint32_t row);
+
+#endif
