@@ -4,3 +4,4 @@ include decoder/codestream/local.mk
 include decoder/block/local.mk
 include decoder/ht/local.mk
 include decoder/synthesis/local.mk
+include decoder/jpeg/local.mk

@@ -31,12 +31,15 @@ typedef struct {
 typedef struct {
     uint32_t width, height, components;
     bool subsampled, marked_ycbcr;
-    bool progressive;
-    bool common; /* Huffman-coded, so that every browser shows it */
+    bool common; /* sequential and Huffman-coded, so that every browser shows it */
 } lm_jpeg_info;
 
 /* Reads the markers up to the first scan. 12-bit and lossless streams are LM_ERROR_UNSUPPORTED. */
 bool lm_jpeg_describe(const uint8_t *bytes, size_t size, lm_jpeg_info *info, lm_error *error);
+
+/* The same, and fails unless the stream is that picture. */
+bool lm_jpeg_check(const uint8_t *bytes, size_t size, const lm_layout *picture, lm_jpeg_info *info,
+                   lm_error *error);
 
 bool lm_jpeg_is_ycbcr(const lm_jpeg_info *info, lm_jpeg_colour colour);
 

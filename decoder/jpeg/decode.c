@@ -1,0 +1,121 @@
+#include "decoder/jpeg/jpeg.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jerror.h>
+#include <jpeglib.h>
+
+enum {
+    /* Each scan is a pass over the whole picture, however few bytes it has. */
+    MAX_SCANS = 100,
+    ROWS_A_CALL = 16,
+};
+
+typedef struct {
+    struct jpeg_decompress_struct codec;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    lm_error *error;
+} decompressor;
+
+static void escape(j_common_ptr codec)
+{
+    decompressor *state = (decompressor *)codec;
+    char text[JMSG_LENGTH_MAX];
+    codec->err->format_message(codec, text);
+    lm_error_set(state->error,
+                 codec->err->msg_code == JERR_OUT_OF_MEMORY ? LM_ERROR_BUSY : LM_ERROR_DAMAGED,
+                 "JPEG: %s", text);
+    longjmp(state->escape, 1);
+}
+
+/* After most warnings libjpeg makes pixels up. Traces have levels from 0. */
+static void judge_message(j_common_ptr codec, int level)
+{
+    const int code = codec->err->msg_code;
+    if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+        code != JWRN_NOT_SEQUENTIAL) {
+        escape(codec);
+    }
+}
+
+static void count_scans(j_common_ptr codec)
+{
+    decompressor *state = (decompressor *)codec;
+    if (state->codec.input_scan_number > MAX_SCANS) {
+        lm_error_set(state->error, LM_ERROR_LIMIT, "the JPEG stream exceeds the limit of %d scans",
+                     MAX_SCANS);
+        longjmp(state->escape, 1);
+    }
+}
+
+static void read_headers(j_decompress_ptr codec, const uint8_t *bytes, size_t size,
+                         const lm_jpeg_expectation *expected)
+{
+    if (expected->tables_size > 0) {
+        jpeg_mem_src(codec, expected->tables, expected->tables_size);
+        if (jpeg_read_header(codec, FALSE) != JPEG_HEADER_TABLES_ONLY) {
+            ERREXIT(codec, JERR_SOF_DUPLICATE);
+        }
+    }
+    jpeg_mem_src(codec, bytes, size);
+    jpeg_read_header(codec, TRUE);
+}
+
+static void read_rows(j_decompress_ptr codec, uint8_t *pixels)
+{
+    const size_t pitch = (size_t)codec->output_width * (size_t)codec->output_components;
+    while (codec->output_scanline < codec->output_height) {
+        JSAMPROW rows[ROWS_A_CALL];
+        const uint32_t count = LM_MIN(ROWS_A_CALL, codec->output_height - codec->output_scanline);
+        for (size_t i = 0; i < count; i++) {
+            rows[i] = pixels + (codec->output_scanline + i) * pitch;
+        }
+        jpeg_read_scanlines(codec, rows, count);
+    }
+}
+
+static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const lm_jpeg_info *info,
+                   const lm_jpeg_expectation *expected, uint8_t *pixels)
+{
+    if (setjmp(state->escape)) {
+        return false;
+    }
+    j_decompress_ptr codec = &state->codec;
+    jpeg_create_decompress(codec);
+    codec->progress = &state->progress;
+    read_headers(codec, bytes, size, expected);
+    /* The size of `pixels` rests on our own reading of the markers. */
+    if (codec->image_width != info->width || codec->image_height != info->height ||
+        codec->num_components != (int)info->components) {
+        ERREXIT(codec, JERR_SOF_DUPLICATE);
+    }
+    codec->jpeg_color_space = codec->out_color_space = JCS_UNKNOWN;
+    if (info->components == 3) {
+        codec->jpeg_color_space = lm_jpeg_is_ycbcr(info, expected->colour) ? JCS_YCbCr : JCS_RGB;
+        codec->out_color_space = JCS_RGB;
+    }
+    codec->scale_denom = 1U << expected->reduction;
+    jpeg_start_decompress(codec);
+    read_rows(codec, pixels);
+    jpeg_finish_decompress(codec);
+    return true;
+}
+
+bool lm_jpeg_decode(const uint8_t *bytes, size_t size, const lm_jpeg_expectation *expected,
+                    uint8_t *pixels, lm_error *error)
+{
+    lm_jpeg_info info;
+    if (!lm_jpeg_check(bytes, size, &expected->picture, &info, error)) {
+        return false;
+    }
+    decompressor state = {.progress.progress_monitor = count_scans, .error = error};
+    state.codec.err = jpeg_std_error(&state.errors);
+    state.errors.error_exit = escape;
+    state.errors.emit_message = judge_message;
+    const bool ok = decode(&state, bytes, size, &info, expected, pixels);
+    jpeg_destroy_decompress(&state.codec);
+    return ok;
+}
