@@ -4,6 +4,7 @@
 #include "tiles/engine/lock.h"
 #include "tiles/engine/tuning.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -25,6 +26,7 @@ struct lm_scratch {
     pthread_cond_t returned;
     lm_list idle; /* the most recently used first */
     size_t lent_bytes;
+    atomic_size_t mapped_bytes;
 };
 
 lm_scratch *lm_scratch_create(lm_budget *budget)
@@ -43,6 +45,7 @@ static void discard(lm_scratch *pool, header *buffer)
 {
     const size_t size = buffer->size;
     munmap(buffer, size);
+    pool->mapped_bytes -= size;
     lm_budget_release(pool->budget, size);
 }
 
@@ -86,25 +89,44 @@ static header *allocate(lm_scratch *pool, size_t size)
         return NULL;
     }
     buffer->size = size;
+    pool->mapped_bytes += size;
     return buffer;
 }
 
-static header *try_take(lm_scratch *pool, size_t size)
+/* The most recently used idle buffer from `least` to `most` bytes, taken off the list. */
+static header *take_idle(lm_scratch *pool, size_t least, size_t most)
+{
+    for (lm_link *link = pool->idle.first; link; link = link->next) {
+        header *buffer = LM_OWNER(link, header, link);
+        if (buffer->size >= least && buffer->size <= most) {
+            lm_list_remove(&pool->idle, link);
+            return buffer;
+        }
+    }
+    return NULL;
+}
+
+/* A small task leaves a large buffer alone: it would use up the share, and keep others waiting. A
+ * new buffer replaces one that it outgrows, or any if the pool would exceed its share. */
+static header *try_take(lm_scratch *pool, size_t size, bool desperate)
 {
     const size_t share = lm_budget_limit(pool->budget) / LM_SHARE_SCRATCH;
     pthread_mutex_lock(&pool->lock);
     while (pool->lent_bytes > 0 && pool->lent_bytes + size > share) {
         pthread_cond_wait(&pool->returned, &pool->lock);
     }
-    header *buffer = LM_OWNER(lm_list_pop(&pool->idle), header, link);
+    header *buffer =
+        take_idle(pool, size, desperate ? SIZE_MAX : LM_MAX(size + size / 2, share / 8));
+    header *replaced = NULL;
+    if (!buffer) {
+        const bool full = desperate || pool->mapped_bytes + size > share;
+        replaced = full ? take_idle(pool, 0, SIZE_MAX) : take_idle(pool, size / 2, size);
+    }
     pthread_mutex_unlock(&pool->lock);
-    if (buffer && buffer->size >= size && buffer->size <= LM_MAX(size, share / 4)) {
-        return buffer;
+    if (replaced) {
+        discard(pool, replaced);
     }
-    if (buffer) {
-        discard(pool, buffer);
-    }
-    return allocate(pool, size);
+    return buffer ? buffer : allocate(pool, size);
 }
 
 /* Waits a moment for memory. Returns whether any was lent, which is sure to come back. */
@@ -113,9 +135,7 @@ static bool await_memory(lm_scratch *pool)
     const struct timespec until = lm_after(LM_MEMORY_RETRY);
     pthread_mutex_lock(&pool->lock);
     const bool lent = pool->lent_bytes > 0;
-    if (pool->idle.count == 0) {
-        pthread_cond_clockwait(&pool->returned, &pool->lock, CLOCK_MONOTONIC, &until);
-    }
+    pthread_cond_clockwait(&pool->returned, &pool->lock, CLOCK_MONOTONIC, &until);
     pthread_mutex_unlock(&pool->lock);
     return lent;
 }
@@ -129,8 +149,8 @@ void *lm_scratch_take(lm_scratch *pool, size_t bytes, lm_error *error)
     }
     pthread_mutex_lock(&pool->turn);
     double deadline = lm_now() + LM_MEMORY_PATIENCE;
-    header *buffer = NULL;
-    while (!(buffer = try_take(pool, size)) && lm_now() < deadline) {
+    header *buffer = try_take(pool, size, false);
+    while (!buffer && !(buffer = try_take(pool, size, true)) && lm_now() < deadline) {
         if (await_memory(pool)) {
             deadline = lm_now() + LM_MEMORY_PATIENCE;
         }
