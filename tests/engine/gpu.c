@@ -3,7 +3,8 @@
 #include "tests/engine/rig.h"
 #include "tiles/engine/bench.h"
 
-/* These budgets give one lane, so that the order of batches is known. */
+/* Device budgets. With one lane, the order of batches is known. */
+#define FOUR_LANES (420 * MIB)
 #define ONE_LANE (16 * MIB)
 #define MEMORY (256 * MIB)
 
@@ -93,9 +94,9 @@ static rig holed_pyramid(uint64_t *hash)
 START_TEST(pixels_depend_on_neither_backend_nor_device_memory)
 {
     static const lm_engine_settings settings[] = {
-        {LM_BACKEND_CUDA, 420 * MIB, 4, false}, /* four lanes */
-        {LM_BACKEND_CUDA, MIB / 2, 4, false},   /* jobs span batches, and cells are evicted */
-        {LM_BACKEND_CUDA, 4096, 4, false},      /* nothing fits */
+        {LM_BACKEND_CUDA, FOUR_LANES, 4, false},
+        {LM_BACKEND_CUDA, MIB / 2, 4, false}, /* jobs span batches, and cells are evicted */
+        {LM_BACKEND_CUDA, 4096, 4, false},    /* nothing fits */
         {LM_BACKEND_AUTO, ONE_LANE, 2, true},
     };
     uint64_t expected = 0;
@@ -112,7 +113,7 @@ START_TEST(a_fault_at_any_batch_changes_no_pixel)
 {
     uint64_t expected = 0;
     rig bench = holed_pyramid(&expected);
-    rig_start(&bench, on_gpu(MIB), MEMORY);
+    rig_start(&bench, on_gpu(_i == 1 ? FOUR_LANES : MIB), MEMORY);
     emulator_fail_after((uint32_t)_i);
     ck_assert_uint_eq(rig_hash_zooms(&bench, 64), expected);
     const lm_engine_health health = lm_engine_read_health(bench.engine);

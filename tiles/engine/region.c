@@ -66,7 +66,7 @@ static bool describe(reading *read, lm_error *error)
 static uint32_t piece_side(uint32_t cell_side)
 {
     const uint32_t side = cell_side * lm_ceil_div(SMALLEST_PIECE, cell_side);
-    return LM_MIN(side, LM_MAX_VIEW_SIZE);
+    return LM_MAX(LM_MIN(side, LM_MAX_VIEW_SIZE), SMALLEST_PIECE);
 }
 
 static bool lay_out(reading *read, lm_error *error)
