@@ -10,6 +10,7 @@ emulated_test_libs = tests/libsupport.la libcore.la tests/libemulator.la
 include tests/emulator/local.mk
 include tests/base/local.mk
 include tests/codestream/local.mk
+include tests/fuzz/local.mk
 include tests/block/local.mk
 include tests/ht/local.mk
 include tests/synthesis/local.mk

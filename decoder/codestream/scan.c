@@ -6,6 +6,7 @@ enum {
     /* Only the tile's end proves that its headers were read rightly, so a pass stops early only
      * where that saves more than this many bytes. */
     WORTH_SKIPPING = 64 << 10,
+    LONGEST_PADDING = 3,
 };
 
 typedef struct {
@@ -73,6 +74,25 @@ static bool find_packet(scan *s)
     return !s->ran_out;
 }
 
+/* Bytes that no packet claims show that a header was misread. Zeros that pad the tile to a whole
+ * word are too few to hide that. */
+static bool check_all_used(const scan *s)
+{
+    const lm_packet_reader *reader = &s->reader;
+    uint64_t unused = reader->rest.length;
+    if (unused <= LONGEST_PADDING && s->next_body == reader->tile->body_count) {
+        const uint8_t *padding = lm_parser_view(reader->parser, reader->rest);
+        if (!padding) {
+            return false;
+        }
+        unused = lm_be(padding, (uint32_t)unused) == 0 ? 0 : unused;
+    }
+    unused += reader->tile->packet_headers.size - reader->packed_used;
+    return unused == 0 ||
+           lm_damaged(reader->parser,
+                      "the packet headers leave %" PRIu64 " bytes of the tile unused", unused);
+}
+
 static bool run(scan *s, lm_packet_visitor *visit)
 {
     const lm_packet_reader *reader = &s->reader;
@@ -83,14 +103,7 @@ static bool run(scan *s, lm_packet_visitor *visit)
     if (s->packets_left > 0 && !reader->tile->whole) {
         return lm_damaged(parser, "the codestream is truncated: packets are missing");
     }
-    if (!find_data(s)) {
-        return false;
-    }
-    const uint64_t unused =
-        reader->rest.length + (reader->tile->packet_headers.size - reader->packed_used);
-    return unused == 0 ||
-           lm_damaged(parser, "the packet headers leave %" PRIu64 " bytes of the tile unused",
-                      unused);
+    return find_data(s) && check_all_used(s);
 }
 
 static bool visit_for_precincts(void *context, const lm_packet_id *packet)

@@ -12,7 +12,7 @@
 /* At `offset` from the first `marker` of a 64 x 64 RGB stream, `removed` bytes give way to `hex`.
  */
 static const struct {
-    uint32_t marker, offset, removed;
+    uint16_t marker, offset, removed;
     const char *hex;
     lm_error_code code;
     const char *cause;

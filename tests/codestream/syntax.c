@@ -143,7 +143,13 @@ static const struct {
     const char *end;
     int longer;
 } endings[] = {
-    {"", 0}, {"", -1}, {"FFD9 00", 0}, {"FFD9 00", -1}, {"FFD9", 2}, {"FFD9 FFD9 1234", 0},
+    {"", 0},
+    {"", -1},
+    {"FFD9 00", 0},
+    {"FFD9 00", -1},
+    {"FFD9", 2},
+    {"FFD9 FFD9 1234", 0},
+    {"000000 FFD9", 3},
 };
 
 START_TEST(the_end_may_be_untidy)
