@@ -50,6 +50,12 @@ static inline uint32_t lm_ceil_shift(uint32_t value, uint32_t shift)
     return (uint32_t)((value + (UINT64_C(1) << shift) - 1) >> shift);
 }
 
+/* Where a sample lies, `shift` resolutions higher; that is at most 32. */
+static inline uint32_t lm_spread(uint32_t sample, uint32_t shift)
+{
+    return (uint32_t)((uint64_t)sample << shift);
+}
+
 /* The samples of a component in an area of the reference grid (B-12). */
 static inline lm_area lm_area_subsample(lm_area area, uint32_t dx, uint32_t dy)
 {

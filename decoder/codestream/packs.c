@@ -14,6 +14,23 @@ static uint32_t component_of(const group *g, uint32_t member)
     return g->request->channels[g->first + member].component;
 }
 
+/* A plane can skip rows by its stride but not columns, so each column takes a pack of its own. */
+static void thin_channel(lm_channel *channel, uint32_t thinning, lm_area samples, lm_area *pixels)
+{
+    lm_plane *plane = &channel->plane;
+    const uint32_t first_row = lm_ceil_shift((uint32_t)plane->y0, thinning);
+    plane->offset += (lm_spread(first_row, thinning) - (uint32_t)plane->y0) * plane->stride;
+    plane->y0 = (int32_t)first_row;
+    plane->y1 = (int32_t)lm_ceil_shift((uint32_t)plane->y1, thinning);
+    if (plane->y1 - plane->y0 > 1) {
+        plane->stride = lm_spread(plane->stride, thinning);
+    }
+    pixels->x1 = LM_MIN(pixels->x1, (uint32_t)(channel->x_origin + 1) * channel->dx);
+    const int32_t column =
+        lm_clamp(channel->x_origin, (int32_t)samples.x0, (int32_t)samples.x1 - 1);
+    channel->x_origin = (int32_t)lm_spread((uint32_t)column, thinning);
+}
+
 /* The channel that starts at the corner of `pixels`. Cuts `pixels` to what its tile can give: a
  * coarse sample may reach past its tile's edge, so the components' tiles can differ. */
 static lm_channel make_channel(const group *g, uint32_t c, lm_area *pixels, bool *mct)
@@ -48,6 +65,10 @@ static lm_channel make_channel(const group *g, uint32_t c, lm_area *pixels, bool
         pixels->y1 = LM_MIN(pixels->y1, samples.y1 * component->dy);
     }
     channel.plane = tile->planes[c];
+    const uint32_t thinning = lm_request_thinning(request, tile->coding, c);
+    if (thinning > 0) {
+        thin_channel(&channel, thinning, samples, pixels);
+    }
     channel.reversible = tile->coding->components[c].style->reversible;
     *mct = *mct || (c < 3 && tile->coding->mct);
     return channel;

@@ -114,15 +114,18 @@ static bool outline_component(planner *p, const open_tile *t, uint32_t c)
 {
     const uint32_t levels = t->tile->coding.components[c].style->levels;
     const uint32_t reduction = p->request.reduction;
-    if (reduction > levels) {
+    const uint32_t thinning = lm_request_thinning(&p->request, &t->tile->coding, c);
+    if (thinning > 0 && reduction > p->request.header->coding.components[c].style->levels) {
         return lm_unsupported(p->parser,
-                              "component %u has %u decompositions, too few for a "
-                              "reduction of %u",
+                              "component %u has %u decompositions, too few for a reduction of %u",
                               c, levels, reduction);
     }
-    return lm_pyramid_outline(p->parser, t->tile,
-                              lm_tile_resolution(t->tile, c, levels - reduction),
-                              needed_samples(p, t, c), &t->pyramids[c]) &&
+    const lm_area samples = needed_samples(p, t, c);
+    const lm_area window = {lm_spread(samples.x0, thinning), lm_spread(samples.y0, thinning),
+                            lm_spread(samples.x1 - 1, thinning) + 1,
+                            lm_spread(samples.y1 - 1, thinning) + 1};
+    const lm_resolution *finest = lm_tile_resolution(t->tile, c, levels + thinning - reduction);
+    return lm_pyramid_outline(p->parser, t->tile, finest, window, &t->pyramids[c]) &&
            (!t->lease || for_each_precinct(p, t, &t->pyramids[c], want_precinct));
 }
 

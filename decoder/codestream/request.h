@@ -29,6 +29,15 @@ bool lm_request_make(lm_parser *parser, const lm_header *header, const lm_j2k_wi
 /* The samples of a component in a tile, at the request's reduction. */
 lm_area lm_request_tile_samples(const lm_request *request, uint32_t component, uint32_t tile);
 
+/* How many reductions a tile lacks because its own header states fewer decompositions than the main
+ * one. Its coarsest resolution then stands in, thinned to every 2^n-th sample. */
+static inline uint32_t lm_request_thinning(const lm_request *request, const lm_coding *tile,
+                                           uint32_t component)
+{
+    const uint32_t levels = tile->components[component].style->levels;
+    return request->reduction - LM_MIN(request->reduction, levels);
+}
+
 /* The tile that holds the sample which pixel (x, y) shows of a component that has samples. */
 uint32_t lm_request_tile_at(const lm_request *request, uint32_t component, uint32_t x, uint32_t y);
 

@@ -109,7 +109,7 @@ static bool run(scan *s, lm_packet_visitor *visit)
 static bool visit_for_precincts(void *context, const lm_packet_id *packet)
 {
     scan *s = context;
-    s->reader.chunks = packet->resolution->reduction >= s->reduction ? s->chunks : NULL;
+    s->reader.chunks = lm_resolution_is_needed(packet->resolution, s->reduction) ? s->chunks : NULL;
     return find_packet(s) && lm_packet_read(&s->reader, packet, &s->precincts[packet->precinct]);
 }
 
@@ -197,7 +197,7 @@ static bool visit_for_places(void *context, const lm_packet_id *packet)
     *place_of(s, packet) = place;
     count_open_precincts(s, packet);
     s->bytes_passed += length;
-    s->packets_needed -= packet->resolution->reduction >= s->reduction;
+    s->packets_needed -= lm_resolution_is_needed(packet->resolution, s->reduction);
     s->has_enough = s->reduction > 0 && s->packets_needed == 0 &&
                     reader->tile->body_bytes > 2 * s->bytes_passed + WORTH_SKIPPING;
     return !s->has_enough;
@@ -212,7 +212,7 @@ static bool read_places(lm_parser *parser, const lm_tile *tile, lm_packet_place 
     s.places = places;
     s.precincts = lm_parser_take(parser, tile->precinct_count, sizeof(void *));
     for (uint32_t r = 0; r < lm_tile_resolution_count(tile); r++) {
-        if (tile->resolutions[r].reduction >= *reduction) {
+        if (lm_resolution_is_needed(&tile->resolutions[r], *reduction)) {
             s.packets_needed += lm_area_count(tile->resolutions[r].precincts) * tile->coding.layers;
         }
     }

@@ -48,6 +48,12 @@ static inline const lm_resolution *lm_tile_resolution(const lm_tile *tile, uint3
     return at < tile->first_resolutions[component + 1] ? &tile->resolutions[at] : NULL;
 }
 
+/* The coarsest also serves reductions that the tile does not have. */
+static inline bool lm_resolution_is_needed(const lm_resolution *resolution, uint32_t reduction)
+{
+    return resolution->reduction >= reduction || resolution->number == 0;
+}
+
 static inline uint32_t lm_resolution_band_count(const lm_resolution *resolution)
 {
     return resolution->number == 0 ? 1 : 3;

@@ -138,6 +138,58 @@ START_TEST(derived_quantisation_matches_openjpeg)
 }
 END_TEST
 
+static bool is_thinned(test_stream *stream, uint32_t component, uint32_t reduction)
+{
+    const lm_j2k_window fine_window = test_whole_component(stream->info, component, 1);
+    const lm_j2k_window window = test_whole_component(stream->info, component, reduction);
+    const test_picture fine = test_must_decode(stream, &fine_window, "fine");
+    const test_picture coarse = test_must_decode(stream, &window, "coarse");
+    const uint32_t step = 1U << (reduction - 1);
+    const uint32_t left =
+        -lm_ceil_div(stream->info->x0, 2 * stream->info->components[component].dx) % step;
+    const uint32_t top = -lm_ceil_div(stream->info->y0, 2) % step;
+    bool same = true;
+    for (uint32_t y = 0; y < window.height; y++) {
+        for (uint32_t x = 0; x < window.width; x++) {
+            same = same && test_sample(&coarse, x, y, 0) ==
+                               test_sample(&fine, left + x * step, top + y * step, 0);
+        }
+    }
+    free(fine.pixels);
+    free(coarse.pixels);
+    return same;
+}
+
+/* The main header states four decompositions, and the tile one. */
+START_TEST(a_tile_with_fewer_levels_is_thinned)
+{
+    test_j2k_options options = test_j2k_defaults(150, 90, 3);
+    options.levels = 1;
+    options.x0 = 5;
+    options.y0 = 11;
+    options.block_width = options.block_height = 8;
+    options.mct = options.reversible = _i == 0;
+    options.chroma_dx = 1 + (uint32_t)_i;
+    const test_bytes original = test_bytes_generate(&options);
+    test_bytes edited = test_bytes_generate(&options);
+    const size_t cod = test_find_marker(&edited, 0, LM_COD);
+    const size_t sot = test_find_marker(&edited, 0, LM_SOT);
+    test_splice(&edited, sot + 12, 0, original.bytes + cod, test_segment_size(&original, cod));
+    test_set_number(&edited, sot + 6, 0, 4);
+    test_set_number(&edited, cod + 9, 4, 1);
+    test_stream stream;
+    test_must_open(&stream, edited.bytes, edited.size, "fewer levels");
+    test_random random = {1};
+    for (uint32_t reduction = 2; reduction <= 4; reduction++) {
+        ck_assert(is_thinned(&stream, 0, reduction) && is_thinned(&stream, 2, reduction));
+        test_expect_consistency(&stream, reduction, &random, "fewer levels");
+    }
+    test_stream_close(&stream);
+    free(original.bytes);
+    free(edited.bytes);
+}
+END_TEST
+
 /* How writers end a codestream: {what replaces EOC, what is added to Psot or -1 to zero it}. */
 static const struct {
     const char *end;
@@ -197,6 +249,7 @@ int main(void)
     tcase_add_loop_test(cases, rewritten_streams_keep_their_pixels, 0, 150);
     tcase_add_loop_test(cases, openjpeg_agrees_on_rewritten_streams, 0, 4);
     tcase_add_test(cases, components_have_their_own_depth_levels_and_wavelet);
+    tcase_add_loop_test(cases, a_tile_with_fewer_levels_is_thinned, 0, 3);
     tcase_add_test(cases, derived_quantisation_matches_openjpeg);
     tcase_add_loop_test(cases, the_end_may_be_untidy, 0, LM_COUNT(endings));
     tcase_add_test(cases, the_last_layers_may_be_left_out);

@@ -1,4 +1,4 @@
-/* Runs the fuzzer's target on its seeds, and on the inputs with which it once found a fault. */
+/* Runs the fuzzer's target on its seeds, and on kept inputs that reach rare paths or faults. */
 #include "tests/codestream/decode.h"
 #include "tests/fuzz/seed.h"
 #include "tests/fuzz/target.h"

@@ -1,5 +1,6 @@
 #include "tests/fuzz/seed.h"
 
+#include "decoder/codestream/markers.h"
 #include "tests/codestream/rewrite.h"
 #include "tests/ht/encoder.h"
 
@@ -13,7 +14,7 @@ enum {
 static const char *const header_boxes[] = {
     "0000000F 636F6C72 010000 00000012",
     "00000010 63646566 0001 0000 0000 0001",
-    "0000000F 636F6C72 010000 00000012  00000018 70636C72 0002 04 07070703 64808001 3C80E40F"
+    "0000000F 636F6C72 010000 00000012  00000017 70636C72 0002 04 07070703 64808001 3C80E40F"
     "00000018 636D6170 00000100 00000101 00000102 00000103  00000010 63646566 0001 0003 0001 0000",
 };
 
@@ -72,6 +73,8 @@ test_bytes test_make_seed(uint32_t number)
     test_bytes original;
     test_random_rewriting(&random, LARGEST_SIDE, &original, &seed);
     if (number % 10 == 1) {
+        /* A palette cannot follow a component transform. */
+        original.bytes[test_find_marker(&original, 0, LM_COD) + 8] = 0;
         free(seed.bytes);
         seed = test_wrap_in_boxes(&original, header_boxes[number % LM_COUNT(header_boxes)]);
     }
