@@ -31,4 +31,5 @@ include cuda/local.mk
 include tiles/local.mk
 include server/local.mk
 include tools/local.mk
+include bench/local.mk
 include tests/local.mk
