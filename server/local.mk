@@ -10,6 +10,7 @@ server_libserver_la_SOURCES = \
   server/http/access.c server/http/access.h \
   server/http/http.c server/http/http.h \
   server/http/listener.c server/http/listener.h \
+  server/http/loop.c server/http/loop.h \
   server/http/reply.c server/http/reply.h \
   server/http/request.c server/http/request.h \
   server/json.c server/json.h \

@@ -30,7 +30,7 @@ static void fit_to_machine(lm_settings *settings)
         settings->http_threads = LM_MIN(cores, (uint32_t)lm_clamp((int32_t)cores / 2, 2, 32));
     }
     const uint32_t limit = lm_raise_descriptor_limit();
-    const uint32_t others = OTHER_DESCRIPTORS + 2 * settings->http_threads;
+    const uint32_t others = OTHER_DESCRIPTORS + 4 * settings->http_threads;
     const uint32_t room = LM_MAX(limit - LM_MIN(others, limit / 2), 4);
     if (settings->open_files + settings->connections > room) {
         settings->open_files = LM_MIN(settings->open_files, room / 4);
@@ -52,12 +52,9 @@ static sigset_t stop_signals(void)
 /* False when the process is out of descriptors or memory, and should wait before it tries again. */
 static bool accept_one(lm_http *http, int listening)
 {
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-    const int client =
-        accept4(listening, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int client = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (client >= 0) {
-        lm_http_add(http, client, (struct sockaddr *)&peer, size);
+        lm_http_add(http, client);
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
         lm_log(LM_LOG_WARNING, "cannot accept a connection: %s", strerror(errno));
         return false;
@@ -65,7 +62,7 @@ static bool accept_one(lm_http *http, int listening)
     return true;
 }
 
-/* One thread accepts, and the library deals the sockets out evenly. Polling threads that race for
+/* One thread accepts, and deals the sockets out evenly. Polling threads that race for
  * the listening socket end up with very unequal shares of long-lived connections. */
 static void accept_until_signal(lm_http *http, int listening, int signals)
 {

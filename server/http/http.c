@@ -18,7 +18,6 @@ enum {
 };
 
 struct lm_http {
-    struct MHD_Daemon *daemon;
     const lm_service *service;
     const lm_settings *settings;
     lm_handler *handler;
@@ -27,6 +26,8 @@ struct lm_http {
     _Atomic uint64_t responses[STATUS_COUNT];
     atomic_uint suspended; /* connections that wait for the engine */
     atomic_uint parked;    /* those, and the ones whose answer is still being sent */
+    uint32_t loop_count;
+    lm_loop loops[];
 };
 
 /* A request's state between libmicrohttpd's calls, unless it is parked. */
@@ -72,7 +73,7 @@ static void resume(lm_request *request)
 {
     lm_http *http = request->http;
     release_image(request);
-    MHD_resume_connection(request->connection);
+    lm_loop_resume(request->loop, request->connection);
     atomic_fetch_sub(&http->suspended, 1);
 }
 
@@ -238,8 +239,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *state = &headers_seen;
         return MHD_YES;
     }
-    lm_http *http = context;
+    lm_loop *loop = context;
+    lm_http *http = loop->owner;
     lm_request request = {.http = http,
+                          .loop = loop,
                           .service = http->service,
                           .connection = connection,
                           .method = method,
@@ -270,48 +273,61 @@ static size_t keep_escapes(void *context, struct MHD_Connection *connection, cha
     return strlen(text);
 }
 
-static struct MHD_Daemon *start_daemon(lm_http *http)
+static bool start_loop(lm_http *http, uint32_t connections)
 {
-    const lm_settings *settings = http->settings;
-    const unsigned threads = LM_MIN(settings->http_threads, settings->connections);
+    lm_loop *loop = &http->loops[http->loop_count];
+    loop->owner = http;
     const struct MHD_OptionItem options[] = {
-        {MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, settings->connections, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, http->settings->idle_seconds, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0,
-        NULL, NULL, on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completed, http, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_END);
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+        on_request, loop, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        http, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_END);
+    const bool started = daemon && lm_loop_start(loop, daemon);
+    http->loop_count += started;
+    return started;
+}
+
+static void destroy(lm_http *http)
+{
+    for (uint32_t i = 0; i < http->loop_count; i++) {
+        lm_loop_stop(&http->loops[i]);
+    }
+    free(http);
 }
 
 lm_http *lm_http_start(const lm_service *service, const lm_settings *settings, bool loopback,
                        lm_handler *handler, lm_error *error)
 {
-    lm_http *http = calloc(1, sizeof *http);
-    if (http) {
-        http->service = service;
-        http->settings = settings;
-        http->handler = handler;
-        http->checks_host = loopback || json_array_size(settings->allowed_hosts) > 0;
-        http->daemon = start_daemon(http);
-    }
-    if (!http || !http->daemon) {
-        lm_error_set(error, LM_ERROR_BUSY, "cannot start the HTTP threads: %s", strerror(errno));
-        free(http);
+    const uint32_t threads = LM_MIN(settings->http_threads, settings->connections);
+    lm_http *http = calloc(1, sizeof *http + threads * sizeof(lm_loop));
+    if (!http) {
+        (void)lm_fail_memory(error);
         return NULL;
+    }
+    http->service = service;
+    http->settings = settings;
+    http->handler = handler;
+    http->checks_host = loopback || json_array_size(settings->allowed_hosts) > 0;
+    for (uint32_t i = 0; i < threads; i++) {
+        if (!start_loop(http, (settings->connections + i) / threads)) {
+            lm_error_set(error, LM_ERROR_BUSY, "cannot start the HTTP threads: %s",
+                         strerror(errno));
+            destroy(http);
+            return NULL;
+        }
     }
     return http;
 }
 
-void lm_http_add(lm_http *http, int socket, const struct sockaddr *peer, socklen_t peer_size)
+/* A new socket takes the lowest free number, so the threads' shares stay even. */
+void lm_http_add(lm_http *http, int socket)
 {
-    if (MHD_add_connection(http->daemon, socket, peer, peer_size) != MHD_YES && lm_log_has_room()) {
-        lm_log(LM_LOG_WARNING, "refused a connection; the limit is %u (--connections)",
-               http->settings->connections);
-    }
+    lm_loop_add(&http->loops[(uint32_t)socket % http->loop_count], socket);
 }
 
 bool lm_http_stop(lm_http *http, double seconds)
@@ -325,8 +341,7 @@ bool lm_http_stop(lm_http *http, double seconds)
     } while ((!idle || atomic_load(&http->parked) > 0) && lm_now() < deadline);
     /* libmicrohttpd aborts the process if it is stopped with a connection suspended. */
     if (idle) {
-        MHD_stop_daemon(http->daemon);
-        free(http);
+        destroy(http);
     }
     return idle;
 }

@@ -5,14 +5,12 @@
 
 #include "server/http/request.h"
 
-#include <sys/socket.h>
-
 /* `handler` gets every request's whole path. The arguments must outlive the server. */
 lm_http *lm_http_start(const lm_service *service, const lm_settings *settings, bool loopback,
                        lm_handler *handler, lm_error *error);
 
 /* Takes over an accepted socket. Past the limit on connections it is closed. */
-void lm_http_add(lm_http *http, int socket, const struct sockaddr *peer, socklen_t peer_size);
+void lm_http_add(lm_http *http, int socket);
 
 /* Refuses new work, lets requests in progress finish, and frees the server. False, with the server
  * still running, if the engine has not answered them all after `seconds`. */

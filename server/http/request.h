@@ -5,6 +5,7 @@
 #ifndef LM_SERVER_HTTP_REQUEST_H
 #define LM_SERVER_HTTP_REQUEST_H
 
+#include "server/http/loop.h"
 #include "server/http/reply.h"
 #include "server/service.h"
 
@@ -18,6 +19,7 @@ typedef enum {
 
 typedef struct {
     lm_http *http;
+    lm_loop *loop;
     const lm_service *service;
     struct MHD_Connection *connection;
     const char *method;

@@ -205,6 +205,25 @@ def test_a_signal_under_load_finishes_what_was_begun(tmp_path, backend, how):
     server.stop(how)
 
 
+def test_128_requests_that_arrive_together_on_one_thread_are_answered(slide):
+    """That is exactly what libmicrohttpd fetches from epoll at a time."""
+    with serve(slide, "--http-threads", 1, "--idle-seconds", 10 * PATIENCE) as server:
+        connections = [server.connect() for _ in range(128)]
+        assert {ask(connection, "/").status for connection in connections} == {200}
+        server.process.send_signal(signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)
+        for connection in connections:
+            connection.request("GET", "/")
+        server.process.send_signal(signal.SIGCONT)
+        assert {connection.getresponse().status for connection in connections} == {200}
+
+
+def test_a_silent_connection_is_closed(slide):
+    with serve(slide, "--idle-seconds", 1) as server:
+        with socket.create_connection((server.host, server.port), PATIENCE) as client:
+            assert client.recv(1) == b""
+
+
 def test_connections_past_the_limit_are_closed_and_the_rest_served(slide):
     with serve(slide, "--connections", 2, "--http-threads", 1) as server:
         held = [server.connect(), server.connect()]

@@ -1,0 +1,117 @@
+#include "server/http/loop.h"
+
+#include "server/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <unistd.h>
+
+static bool post(const lm_loop *loop, int message)
+{
+    return write(loop->mailbox[1], &message, sizeof message) == sizeof message;
+}
+
+/* One message serves all who call before the thread looks. A full mailbox wakes it as well. */
+static void wake(lm_loop *loop)
+{
+    if (!atomic_exchange(&loop->woken, true)) {
+        post(loop, -1);
+    }
+}
+
+static void log_refusal(void)
+{
+    if (lm_log_has_room()) {
+        lm_log(LM_LOG_WARNING, "refused a connection: too many are open (--connections)");
+    }
+}
+
+static void adopt(const lm_loop *loop, int socket)
+{
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    if (getpeername(socket, (struct sockaddr *)&peer, &size) != 0) {
+        close(socket);
+    } else if (MHD_add_connection(loop->daemon, socket, (struct sockaddr *)&peer, size) !=
+               MHD_YES) {
+        log_refusal();
+    }
+}
+
+static void read_mailbox(lm_loop *loop)
+{
+    int messages[256];
+    const ssize_t size = read(loop->mailbox[0], messages, sizeof messages);
+    atomic_store(&loop->woken, false);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof(int); i++) {
+        if (messages[i] >= 0) {
+            adopt(loop, messages[i]);
+        }
+    }
+}
+
+static void *run(void *context)
+{
+    lm_loop *loop = context;
+    struct pollfd watched[] = {
+        {loop->mailbox[0], POLLIN, 0},
+        {MHD_get_daemon_info(loop->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
+    };
+    for (bool last = false; !last;) {
+        MHD_UNSIGNED_LONG_LONG wait;
+        const bool timed = MHD_get_timeout(loop->daemon, &wait) == MHD_YES;
+        if (poll(watched, 2, timed ? (int)LM_MIN(wait, INT_MAX) : -1) > 0 && watched[0].revents) {
+            read_mailbox(loop);
+        }
+        last = atomic_load(&loop->stopping);
+        MHD_run(loop->daemon);
+    }
+    return NULL;
+}
+
+static void close_mailbox(const lm_loop *loop)
+{
+    close(loop->mailbox[0]);
+    close(loop->mailbox[1]);
+}
+
+bool lm_loop_start(lm_loop *loop, struct MHD_Daemon *daemon)
+{
+    loop->daemon = daemon;
+    const bool has_mailbox = pipe2(loop->mailbox, O_NONBLOCK | O_CLOEXEC) == 0;
+    const int failure = has_mailbox ? pthread_create(&loop->thread, NULL, run, loop) : errno;
+    if (failure) {
+        MHD_stop_daemon(daemon);
+        if (has_mailbox) {
+            close_mailbox(loop);
+        }
+        errno = failure;
+    }
+    return !failure;
+}
+
+void lm_loop_add(lm_loop *loop, int socket)
+{
+    if (!post(loop, socket)) {
+        close(socket);
+        log_refusal();
+    }
+}
+
+void lm_loop_resume(lm_loop *loop, struct MHD_Connection *connection)
+{
+    MHD_resume_connection(connection);
+    /* A run that is under way may swallow the library's own signal without acting on it. */
+    wake(loop);
+}
+
+void lm_loop_stop(lm_loop *loop)
+{
+    atomic_store(&loop->stopping, true);
+    wake(loop);
+    pthread_join(loop->thread, NULL);
+    MHD_stop_daemon(loop->daemon);
+    close_mailbox(loop);
+}
