@@ -66,7 +66,7 @@ static bool describe(reading *read, lm_error *error)
 static uint32_t piece_side(uint32_t cell_side)
 {
     const uint32_t side = cell_side * lm_ceil_div(SMALLEST_PIECE, cell_side);
-    return LM_MAX(LM_MIN(side, LM_MAX_VIEW_SIZE), SMALLEST_PIECE);
+    return LM_MIN(side, LM_MAX_VIEW_SIZE);
 }
 
 static bool lay_out(reading *read, lm_error *error)
@@ -208,17 +208,21 @@ static bool await_band(reading *read, const band *home)
 static bool pump(reading *read, lm_row_sink *sink, void *context, lm_error *error)
 {
     const uint32_t end = read->region.y + read->region.height;
-    size_t submitted = 0, finished = 0;
+    size_t window = 0;
+    while (window < read->band_count && read->next_row < end) {
+        submit_band(read, window++);
+    }
     bool sound = true, accepted = true;
-    do {
-        while (sound && accepted && read->next_row < end &&
-               submitted - finished < read->band_count) {
-            submit_band(read, submitted++ % read->band_count);
-        }
-        const band *oldest = &read->bands[finished++ % read->band_count];
+    for (size_t slot = 0, in_flight = window; in_flight > 0; slot = (slot + 1) % window) {
+        const band *oldest = &read->bands[slot];
         sound = await_band(read, oldest);
         accepted = accepted && (!sound || sink(context, oldest->pixels, &oldest->layout, error));
-    } while (finished < submitted || (sound && accepted && read->next_row < end));
+        if (sound && accepted && read->next_row < end) {
+            submit_band(read, slot);
+        } else {
+            in_flight--;
+        }
+    }
     return accepted && (sound || lm_fail(error, read->error.code, "%s", read->error.message));
 }
 
