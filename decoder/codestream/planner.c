@@ -64,7 +64,7 @@ static bool parse_tile(planner *p, open_tile *t)
         return false;
     }
     t->tile = tile;
-    t->precincts = lm_scan_precincts(parser, tile, p->request.reduction);
+    t->precincts = lm_scan_precincts(parser, tile, &plt, p->request.reduction);
     return t->precincts != NULL;
 }
 

@@ -16,10 +16,10 @@ typedef struct {
     bool ran_out; /* of data, between two packets */
     lm_precinct **precincts;
     uint32_t reduction;
+    lm_packet_place *places;
     /* For precincts. */
     lm_vector *chunks;
     /* For places. */
-    lm_packet_place *places;
     lm_bytes lengths;
     uint64_t packets_needed, bytes_passed;
     uint32_t open_precincts;
@@ -106,21 +106,6 @@ static bool run(scan *s, lm_packet_visitor *visit)
     return find_data(s) && check_all_used(s);
 }
 
-static bool visit_for_precincts(void *context, const lm_packet_id *packet)
-{
-    scan *s = context;
-    s->reader.chunks = lm_resolution_is_needed(packet->resolution, s->reduction) ? s->chunks : NULL;
-    return find_packet(s) && lm_packet_read(&s->reader, packet, &s->precincts[packet->precinct]);
-}
-
-lm_precinct **lm_scan_precincts(lm_parser *parser, const lm_tile *tile, uint32_t reduction)
-{
-    scan s = start_scan(parser, tile, reduction);
-    s.precincts = lm_parser_take(parser, tile->precinct_count, sizeof(void *));
-    s.chunks = lm_parser_take(parser, 1, sizeof *s.chunks);
-    return s.precincts && s.chunks && run(&s, visit_for_precincts) ? s.precincts : NULL;
-}
-
 static lm_packet_place *place_of(const scan *s, const lm_packet_id *packet)
 {
     return &s->places[packet->precinct * s->reader.tile->coding.layers + packet->layer];
@@ -156,16 +141,54 @@ static bool visit_with_lengths(void *context, const lm_packet_id *packet)
     return true;
 }
 
+static size_t places_bytes(const lm_tile *tile)
+{
+    return (size_t)tile->precinct_count * tile->coding.layers * sizeof(lm_packet_place);
+}
+
 /* PLT is only a short cut: unless it accounts for every packet and byte, the headers decide. */
-static bool lengths_suffice(lm_parser *parser, const lm_tile *tile, lm_bytes lengths,
-                            lm_packet_place *places)
+static bool follow_plt(lm_parser *parser, const lm_tile *tile, const lm_vector *plt,
+                       lm_packet_place *places, bool *suffices)
 {
     scan s = start_scan(parser, tile, 0);
     s.places = places;
-    s.lengths = lengths;
-    const bool walked = lm_progression_walk(parser, tile, visit_with_lengths, &s);
+    if (!lm_series_join(parser, plt, &parser->arena, &s.lengths)) {
+        return false;
+    }
+    const bool walked =
+        !tile->packet_headers.bytes && lm_progression_walk(parser, tile, visit_with_lengths, &s);
     find_body(&s);
-    return walked && s.packets_left == 0 && s.reader.rest.length == 0;
+    *suffices = walked && s.packets_left == 0 && s.reader.rest.length == 0;
+    return true;
+}
+
+static bool visit_for_precincts(void *context, const lm_packet_id *packet)
+{
+    scan *s = context;
+    s->reader.chunks = lm_resolution_is_needed(packet->resolution, s->reduction) ? s->chunks : NULL;
+    if (!find_packet(s) || !lm_packet_read(&s->reader, packet, &s->precincts[packet->precinct])) {
+        return false;
+    }
+    const lm_packet_place *stated = s->places ? place_of(s, packet) : NULL;
+    return !stated || stated->offset + stated->length == s->reader.rest.offset ||
+           lm_damaged(s->reader.parser, "a packet header contradicts PLT");
+}
+
+lm_precinct **lm_scan_precincts(lm_parser *parser, const lm_tile *tile, const lm_vector *plt,
+                                uint32_t reduction)
+{
+    scan s = start_scan(parser, tile, reduction);
+    if (plt->count > 0) {
+        lm_packet_place *places = lm_parser_take(parser, 1, places_bytes(tile));
+        bool suffices;
+        if (!places || !follow_plt(parser, tile, plt, places, &suffices)) {
+            return NULL;
+        }
+        s.places = suffices ? places : NULL;
+    }
+    s.precincts = lm_parser_take(parser, tile->precinct_count, sizeof(void *));
+    s.chunks = lm_parser_take(parser, 1, sizeof *s.chunks);
+    return s.precincts && s.chunks && run(&s, visit_for_precincts) ? s.precincts : NULL;
 }
 
 /* The pass keeps no precinct, so their memory is reused whenever none awaits a further layer. */
@@ -225,18 +248,14 @@ static bool read_places(lm_parser *parser, const lm_tile *tile, lm_packet_place 
 bool lm_scan_places(lm_parser *parser, const lm_tile *tile, const lm_vector *plt,
                     lm_packet_place *places, uint32_t *reduction)
 {
-    const size_t size = (size_t)tile->precinct_count * tile->coding.layers * sizeof *places;
-    memset(places, 0, size);
-    if (plt->count > 0 && !tile->packet_headers.bytes) {
-        lm_bytes lengths;
-        if (!lm_series_join(parser, plt, &parser->arena, &lengths)) {
-            return false;
-        }
-        if (lengths_suffice(parser, tile, lengths, places)) {
-            *reduction = 0;
-            return true;
-        }
-        memset(places, 0, size);
+    bool suffices = false;
+    if (plt->count > 0 && !follow_plt(parser, tile, plt, places, &suffices)) {
+        return false;
     }
+    if (suffices) {
+        *reduction = 0;
+        return true;
+    }
+    memset(places, 0, places_bytes(tile));
     return read_places(parser, tile, places, reduction);
 }

@@ -4,9 +4,10 @@
 
 #include "decoder/codestream/packet.h"
 
-/* Reads every packet header. Returns the tile's precincts, NULL where all packets are empty. Those
- * that `reduction` leaves out have no chunks. */
-lm_precinct **lm_scan_precincts(lm_parser *parser, const lm_tile *tile, uint32_t reduction);
+/* Reads every packet header, and checks it against PLT. Returns the tile's precincts, NULL where
+ * all packets are empty. Those that `reduction` leaves out have no chunks. */
+lm_precinct **lm_scan_precincts(lm_parser *parser, const lm_tile *tile, const lm_vector *plt,
+                                uint32_t reduction);
 
 /* Where a packet lies. */
 typedef struct {
