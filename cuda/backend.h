@@ -48,6 +48,7 @@ typedef struct {
     /* Results: the file, or raw pixels, in the lane's buffer until its next batch. */
     const uint8_t *bytes;
     size_t size;
+    const void *table; /* where the style's table lay on the device */
 } lm_cuda_picture;
 
 typedef struct {
@@ -101,6 +102,10 @@ void lm_cuda_free(lm_cuda *cuda, uint8_t *address, size_t bytes);
 
 void lm_cuda_add_decode_cost(lm_cuda_cost *cost, const lm_cuda_decode *decode);
 void lm_cuda_add_picture_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture);
+/* A style's table is uploaded once a batch, so it is free if one of the `count` earlier pictures
+ * has it too. */
+void lm_cuda_add_table_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture,
+                            const lm_cuda_picture *earlier, size_t count);
 
 /* The lane's buffers start empty and grow with its batches, never past `limit`. */
 lm_cuda_lane *lm_cuda_lane_create(lm_cuda *cuda, lm_cuda_cost limit, lm_error *error);

@@ -32,6 +32,7 @@ lm_cuda_cost lm_batch_cost(const lm_cuda_batch *batch)
     }
     for (size_t i = 0; i < batch->picture_count; i++) {
         lm_cuda_add_picture_cost(&cost, &batch->pictures[i]);
+        lm_cuda_add_table_cost(&cost, &batch->pictures[i], batch->pictures, i);
     }
     return cost;
 }

@@ -56,6 +56,37 @@ void lm_cuda_add_picture_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture
     }
 }
 
+/* The last of the earlier pictures that has the same table, or NULL. */
+static const lm_cuda_picture *find_table(const lm_render_style *style,
+                                         const lm_cuda_picture *earlier, size_t count)
+{
+    while (count > 0 && earlier[count - 1].job->style.table != style->table) {
+        count--;
+    }
+    return count > 0 ? &earlier[count - 1] : NULL;
+}
+
+void lm_cuda_add_table_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture,
+                            const lm_cuda_picture *earlier, size_t count)
+{
+    const lm_render_style *style = &picture->job->style;
+    if (style->table && !find_table(style, earlier, count)) {
+        cost->host += lm_arena_cost(style->table_bytes);
+        cost->device += lm_arena_cost(style->table_bytes);
+    }
+}
+
+static const void *upload_table(const lm_cuda_batch *batch, size_t index, lm_arena *arena)
+{
+    const lm_render_style *style = &batch->pictures[index].job->style;
+    if (!style->table) {
+        return NULL;
+    }
+    const lm_cuda_picture *first = find_table(style, batch->pictures, index);
+    return first ? first->table
+                 : lm_arena_copy(arena, style->table, style->table_bytes, LM_PIXEL_ALIGNMENT);
+}
+
 /* Cells of this batch get their address later. */
 static lm_render_cell upload_cell(const lm_cuda_cell *cell, lm_arena *arena)
 {
@@ -84,20 +115,22 @@ void lm_pictures_take_tables(lm_picture_stage *stage, const lm_cuda_batch *batch
         lm_arena_take(arena, encoded ? lm_encode_tables_bytes(encoded) : 0, LM_PIXEL_ALIGNMENT);
     lm_render_cell *next = stage->cells.host;
     for (size_t i = 0; i < batch->picture_count; i++) {
+        batch->pictures[i].table = upload_table(batch, i, arena);
         for (size_t c = 0; c < cell_count(&batch->pictures[i]); c++) {
             *next++ = upload_cell(&batch->pictures[i].cells[c], arena);
         }
     }
 }
 
-static void add_render(lm_picture_stage *stage, const lm_render_job *job, size_t first_cell,
+static void add_render(lm_picture_stage *stage, const lm_cuda_picture *picture, size_t first_cell,
                        uint8_t *output)
 {
     const lm_render_cell *cells = (lm_render_cell *)stage->cells.device + first_cell;
-    ((lm_batch_picture *)stage->pictures.host)[stage->render_count] =
-        (lm_batch_picture){*job, cells, output};
+    lm_batch_picture *placed = (lm_batch_picture *)stage->pictures.host + stage->render_count;
+    *placed = (lm_batch_picture){*picture->job, cells, output};
+    placed->job.style.table = picture->table;
     ((uint32_t *)stage->firsts.host)[stage->render_count++] = stage->render_units;
-    stage->render_units += lm_render_units(job);
+    stage->render_units += lm_render_units(picture->job);
 }
 
 static void add_encode(lm_picture_stage *stage, const lm_cuda_picture *picture,
@@ -119,14 +152,14 @@ static void place_picture(lm_picture_stage *stage, lm_cuda_picture *picture, siz
     const size_t bytes = lm_layout_bytes(&picture->job->output);
     if (!is_encoded(picture)) {
         const lm_mirrored pixels = lm_arena_take(arena, bytes, LM_PIXEL_ALIGNMENT);
-        add_render(stage, picture->job, first_cell, pixels.device);
+        add_render(stage, picture, first_cell, pixels.device);
         picture->bytes = pixels.host;
         picture->size = bytes;
     } else if (lm_render_is_identity(picture->job, cells[0].pixels ? &cells[0].layout : NULL)) {
         add_encode(stage, picture, cells[0].pixels, arena);
     } else {
         uint8_t *pixels = lm_arena_take_device(arena, bytes);
-        add_render(stage, picture->job, first_cell, pixels);
+        add_render(stage, picture, first_cell, pixels);
         add_encode(stage, picture, pixels, arena);
     }
 }

@@ -45,7 +45,8 @@ void lm_render_set_nodata(lm_render_job *job, int32_t value)
 lm_render_channel lm_render_make_channel(uint32_t band, float low, float high)
 {
     const double gain = 0xFF / ((double)high - low);
-    return (lm_render_channel){.band = band, .low = low, .gain = (float)fmin(gain, FLT_MAX)};
+    return (lm_render_channel){
+        .band = band, .low = low, .gain = (float)fmax(fmin(gain, FLT_MAX), -FLT_MAX)};
 }
 
 static bool shows_stored_bytes(const lm_render_job *job, const lm_render_style *style)

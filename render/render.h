@@ -14,7 +14,7 @@ void lm_render_set_samples(lm_render_job *job, const lm_layout *cells, uint32_t 
 /* Comes after the samples. `value` is a sample's bits. */
 void lm_render_set_nodata(lm_render_job *job, int32_t value);
 
-/* A channel that stretches `low` to `high`, which is greater, over the levels. */
+/* A channel that stretches `low` to `high`, which differ, over the levels. */
 lm_render_channel lm_render_make_channel(uint32_t band, float low, float high);
 
 /* Makes the output 8-bit RGB. It comes after nodata, and drops a style that changes nothing. */

@@ -128,9 +128,11 @@ static void add_tile(candidates *list, const lm_seed *seed, int32_t shrink, uint
                      uint32_t row)
 {
     const int32_t zoom = (int32_t)lm_max_zoom(seed->image, seed->view.width) - shrink;
+    lm_view *view = &list->views[list->count];
     list->count += shrink >= 0 && zoom >= 0 &&
                    lm_view_of_tile(seed->image, (uint32_t)zoom, column, row, seed->view.width,
-                                   seed->view.encoding, &list->views[list->count], NULL);
+                                   seed->view.encoding, view, NULL);
+    view->style = seed->view.style;
 }
 
 /* The likeliest come first. */

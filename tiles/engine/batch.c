@@ -61,6 +61,7 @@ static bool add_picture(lm_batch *batch, lm_job *job)
         .job = &recipe->job, .cells = job->cuda_cells, .encoding = recipe->encoding};
     lm_cuda_cost cost = batch->cost;
     lm_cuda_add_picture_cost(&cost, &picture);
+    lm_cuda_add_table_cost(&cost, &picture, batch->pictures, batch->cuda.picture_count);
     if (!accept_cost(batch, batch->cuda.picture_count, cost)) {
         return false;
     }

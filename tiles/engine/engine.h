@@ -56,7 +56,7 @@ bool lm_engine_defer(lm_engine *engine, void (*task)(void *context), void *conte
 typedef bool lm_row_sink(void *context, const uint8_t *pixels, const lm_layout *rows,
                          lm_error *error);
 
-/* Reads a level or component view of any size in bounded memory, and waits for it. */
+/* Reads a level, component or scaled view of any size in bounded memory, and waits for it. */
 bool lm_engine_read(lm_engine *engine, const lm_image *image, const lm_view *region,
                     lm_row_sink *sink, void *context, lm_error *error);
 

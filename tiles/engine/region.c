@@ -245,6 +245,7 @@ bool lm_engine_read(lm_engine *engine, const lm_image *image, const lm_view *reg
                     lm_row_sink *sink, void *context, lm_error *error)
 {
     reading read = {.engine = engine, .image = image, .region = *region, .next_row = region->y};
+    read.region.opaque |= region->encoding.format == LM_FORMAT_JPEG;
     read.region.encoding = (lm_encoding){LM_FORMAT_RAW, 0};
     if (!describe(&read, error) || !lay_out(&read, error)) {
         return false;

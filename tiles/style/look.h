@@ -31,14 +31,19 @@ typedef struct {
     int32_t nodata; /* a sample's bits, if `has_nodata` */
     uint16_t plane; /* from 0 */
     bool has_nodata;
-    bool classes; /* samples are never mixed: no wavelet reduction, and nearest throughout */
+    uint8_t resampling; /* lm_resampling of the last step; never the default */
+    bool classes;       /* samples are never mixed: no wavelet reduction, and nearest throughout */
 } lm_sampling;
 
 bool lm_look_sampling(const lm_image *image, const lm_style *style, lm_sampling *sampling,
                       lm_error *error);
 
+/* The same for stored samples, which are only copied. It reads nothing. */
+bool lm_look_stored_sampling(const lm_image *image, const lm_style *style, lm_sampling *sampling,
+                             lm_error *error);
+
 /* Makes a job whose samples, nodata and translucency are set give the style's 8-bit RGB. Its table
- * lasts as long as the image. */
+ * lasts as long as the image. A palette with transparency gives the output alpha. */
 bool lm_look_paint(const lm_image *image, const lm_style *style, lm_render_job *job,
                    lm_error *error);
 

@@ -2,6 +2,7 @@
 #ifndef LM_TILES_STYLE_STYLE_H
 #define LM_TILES_STYLE_STYLE_H
 
+#include "render/job.h"
 #include "tiles/image.h"
 
 enum {
@@ -36,7 +37,9 @@ typedef struct {
     uint8_t colour_map; /* from 1, as in tiles/style/colour_maps.h */
     uint8_t resampling; /* lm_resampling */
     uint8_t icc;        /* lm_icc */
-    uint8_t tone;       /* lm_tone (render/job.h) */
+    uint8_t reversed;   /* the colour map runs from high to low */
+    uint8_t reserved[3];
+    uint8_t tone; /* lm_tone (render/job.h) */
 } lm_style;
 
 typedef struct {
@@ -51,5 +54,25 @@ bool lm_style_parse(const lm_image *image, const lm_parameter *parameters, size_
 
 /* For regions: whether the style asks for a picture instead of stored samples. */
 bool lm_style_paints(const lm_image *image, const lm_style *style);
+
+typedef struct {
+    uint16_t bands[LM_MAX_CHANNELS]; /* from 0 */
+    uint32_t count;
+    bool blended; /* each has a tint, instead of being grey or red, green and blue */
+} lm_band_choice;
+
+/* The bands that a picture shows: the style's, or else the image's default. */
+lm_band_choice lm_style_bands(const lm_image *image, const lm_style *style);
+
+/* The nodata that applies, as a sample's bits: none under a mask, and NaN at least among floats. */
+bool lm_style_nodata(const lm_image *image, const lm_style *style, int32_t *nodata);
+
+/* False if no sample of that type has the value. */
+bool lm_sample_of_real(uint32_t type, double real, int32_t *sample);
+
+bool lm_image_has_rgb_profile(const lm_image *image);
+
+/* Whether the picture is the image's own colours, and is to be converted by its profile. */
+bool lm_style_wants_profile(const lm_image *image, const lm_style *style);
 
 #endif

@@ -16,6 +16,22 @@ enum {
     KEY_FIELD_MASK = 15,
 };
 
+/* And these in its `treatment`. */
+enum {
+    KEY_NODATA = 1,
+    KEY_CLASSES = 2,
+    KEY_RESAMPLING_SHIFT = 2,
+};
+
+/* Only a zoom depends on the resampling, so the other surfaces' cells serve every choice. */
+static uint16_t treatment(lm_surface surface)
+{
+    const lm_sampling *sampling = &surface.sampling;
+    const uint32_t resampling = surface.kind == LM_SURFACE_ZOOM ? sampling->resampling : 0;
+    return (uint16_t)((sampling->has_nodata ? KEY_NODATA : 0) |
+                      (sampling->classes ? KEY_CLASSES : 0) | resampling << KEY_RESAMPLING_SHIFT);
+}
+
 static lm_cell_key derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column,
                                uint32_t row)
 {
@@ -26,7 +42,10 @@ static lm_cell_key derived_key(lm_surface surface, uint32_t cell_bits, uint32_t 
                          .reduction = (uint16_t)((uint32_t)surface.kind << KEY_KIND_SHIFT |
                                                  cell_bits << KEY_BITS_SHIFT |
                                                  (uint32_t)(surface.exponent - LM_MIN_SHRINK)),
-                         .kind = LM_CELL_DERIVED};
+                         .kind = LM_CELL_DERIVED,
+                         .plane = surface.sampling.plane,
+                         .treatment = treatment(surface),
+                         .nodata = (uint32_t)surface.sampling.nodata};
 }
 
 lm_surface lm_derived_surface(lm_cell_key key)
@@ -34,7 +53,12 @@ lm_surface lm_derived_surface(lm_cell_key key)
     return (lm_surface){.kind = (lm_surface_kind)(key.reduction >> KEY_KIND_SHIFT),
                         .level = key.level,
                         .component = key.component,
-                        .exponent = (key.reduction & 0xFF) + LM_MIN_SHRINK};
+                        .exponent = (key.reduction & 0xFF) + LM_MIN_SHRINK,
+                        .sampling = {.nodata = (int32_t)key.nodata,
+                                     .plane = key.plane,
+                                     .has_nodata = key.treatment & KEY_NODATA,
+                                     .resampling = (uint8_t)(key.treatment >> KEY_RESAMPLING_SHIFT),
+                                     .classes = key.treatment & KEY_CLASSES}};
 }
 
 static uint32_t cell_size(uint32_t cell_bits, uint32_t tile_size, uint32_t reduction)
@@ -61,19 +85,21 @@ lm_window lm_derived_window(const lm_image *image, lm_cell_key key)
 }
 
 /* The source pixels with a weight in `range`, leaving aside taps that keep to their cell. */
-static lm_range reach(lm_filter filter, lm_mapping mapping, lm_range range, uint64_t extent)
+static lm_range reach(const lm_derivation *derivation, lm_mapping mapping, lm_range range,
+                      uint64_t extent)
 {
     int64_t first = mapping.start + range.first * mapping.step;
     int64_t last = mapping.start + range.last * mapping.step;
-    if (filter == LM_FILTER_AREA) {
+    const bool four_taps = derivation->filter == LM_FILTER_SHIFT || mapping.cubic;
+    if (derivation->filter == LM_FILTER_AREA && mapping.span > 1 && !four_taps) {
         /* The step is rounded, so a span may graze a pixel, to which it then gives no weight. */
         const int64_t span = (int64_t)mapping.span << (LM_POSITION_BITS - LM_SPAN_BITS);
         const int64_t graze = span >> (LM_WEIGHT_BITS + 2);
         first += graze;
         last += span - graze;
     }
-    first = (first >> LM_POSITION_BITS) - (filter == LM_FILTER_SHIFT ? 1 : 0);
-    last = (last >> LM_POSITION_BITS) + (filter == LM_FILTER_SHIFT ? LM_SHIFT_TAPS - 2 : 0);
+    first = (first >> LM_POSITION_BITS) - LM_MAX(four_taps, lm_derivation_margin(derivation));
+    last = (last >> LM_POSITION_BITS) + (four_taps ? LM_SHIFT_TAPS - 2 : 0);
     const int64_t edge = (int64_t)extent - 1;
     return (lm_range){(uint32_t)LM_MIN(LM_MAX(first, 0), edge),
                       (uint32_t)LM_MIN(LM_MAX(last, 0), edge)};
@@ -106,8 +132,8 @@ static lm_mosaic lay_out(const lm_image *image, lm_derivation derivation, uint32
         .cell_bits = cell_bits,
         .cell_width = cell_size(cell_bits, level->tile_width, derivation.reduction),
         .cell_height = cell_size(cell_bits, level->tile_height, derivation.reduction),
-        .pixels = {reach(derivation.filter, derivation.x, window.x, width),
-                   reach(derivation.filter, derivation.y, window.y, height)},
+        .pixels = {reach(&derivation, derivation.x, window.x, width),
+                   reach(&derivation, derivation.y, window.y, height)},
     };
     mosaic.cells = (lm_window){cells_under(mosaic.pixels.x, mosaic.cell_width),
                                cells_under(mosaic.pixels.y, mosaic.cell_height)};
@@ -119,9 +145,8 @@ static lm_mosaic lay_out(const lm_image *image, lm_derivation derivation, uint32
 static uint32_t usual_cell_bits(const lm_image *image, lm_surface surface);
 
 /* NOLINTNEXTLINE(misc-no-recursion): each step halves the scale */
-static lm_mosaic direct_mosaic(const lm_image *image, lm_surface surface, lm_window window)
+static lm_mosaic direct_mosaic(const lm_image *image, lm_derivation derivation, lm_window window)
 {
-    const lm_derivation derivation = lm_surface_derivation(image, surface);
     const lm_surface source = derivation.source;
     return lay_out(image, derivation, is_tiled(source) ? TILE_GRID : usual_cell_bits(image, source),
                    window);
@@ -131,7 +156,8 @@ static lm_mosaic direct_mosaic(const lm_image *image, lm_surface surface, lm_win
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static uint32_t usual_cell_bits(const lm_image *image, lm_surface surface)
 {
-    const lm_mosaic mosaic = direct_mosaic(image, surface, (lm_window){{0, 0}, {0, 0}});
+    const lm_mosaic mosaic =
+        direct_mosaic(image, lm_surface_derivation(image, surface), (lm_window){{0, 0}, {0, 0}});
     const int64_t step = LM_MAX(mosaic.derivation.x.step, mosaic.derivation.y.step);
     const int64_t room = (int64_t)LM_MIN(mosaic.cell_width, mosaic.cell_height) * CELLS_ACROSS;
     uint32_t bits = USUAL_CELL_BITS;
@@ -151,6 +177,17 @@ static uint64_t pixel_count(const lm_mosaic *mosaic)
     return cell_count(mosaic) * mosaic->cell_width * mosaic->cell_height;
 }
 
+/* Of derived cells of 2^bits pixels, or of larger ones where those would be too many. */
+static lm_mosaic bounded_mosaic(const lm_image *image, lm_derivation derivation, uint32_t bits,
+                                lm_window window)
+{
+    lm_mosaic mosaic = lay_out(image, derivation, bits, window);
+    while (cell_count(&mosaic) > LM_MAX_RECIPE_CELLS) {
+        mosaic = lay_out(image, derivation, ++bits, window);
+    }
+    return mosaic;
+}
+
 /* The window put together from derived cells of its own surface, each smaller than itself. */
 static lm_mosaic stepwise_mosaic(const lm_image *image, lm_surface surface, lm_window window)
 {
@@ -161,16 +198,12 @@ static lm_mosaic stepwise_mosaic(const lm_image *image, lm_surface surface, lm_w
     while (bits > 0 && 1U << bits >= longer) {
         bits--;
     }
-    lm_mosaic mosaic = lay_out(image, copy, bits, window);
-    while (cell_count(&mosaic) > LM_MAX_RECIPE_CELLS) {
-        mosaic = lay_out(image, copy, ++bits, window);
-    }
-    return mosaic;
+    return bounded_mosaic(image, copy, bits, window);
 }
 
 lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window window)
 {
-    const lm_mosaic direct = direct_mosaic(image, surface, window);
+    const lm_mosaic direct = direct_mosaic(image, lm_surface_derivation(image, surface), window);
     if (cell_count(&direct) > LM_MAX_RECIPE_CELLS) {
         return stepwise_mosaic(image, surface, window);
     }
@@ -184,6 +217,16 @@ lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window win
     const bool helps =
         cell_count(&stepwise) > 1 && 3 * pixel_count(&stepwise) < 2 * pixel_count(&direct);
     return helps ? stepwise : direct;
+}
+
+lm_mosaic lm_mosaic_for_derivation(const lm_image *image, lm_derivation derivation,
+                                   lm_window window)
+{
+    const lm_mosaic direct = direct_mosaic(image, derivation, window);
+    return cell_count(&direct) <= LM_MAX_RECIPE_CELLS
+               ? direct
+               : bounded_mosaic(image, derivation, usual_cell_bits(image, derivation.source),
+                                window);
 }
 
 /* The part of a level's tile that reduced `pixels` stand for. */
@@ -214,8 +257,8 @@ static bool find_hole_in_tile(const lm_image *image, const lm_mosaic *mosaic, ui
                                          cell_pixels(column, level->tile_width, level->width)),
                             part_of_tile(mosaic->pixels.y, reduction,
                                          cell_pixels(row, level->tile_height, level->height))};
-    return find_hole(image, (lm_surface){.kind = LM_SURFACE_REDRAWN, .level = index}, part, found,
-                     error);
+    return find_hole(image, lm_surface_like(mosaic->derivation.source, LM_SURFACE_REDRAWN, 0), part,
+                     found, error);
 }
 
 /* Follows a window down to the tiles that it is made from. */
@@ -243,7 +286,7 @@ static bool find_hole(const lm_image *image, lm_surface surface, lm_window windo
 bool lm_window_has_alpha(const lm_image *image, lm_surface surface, lm_window window, bool *alpha,
                          lm_error *error)
 {
-    *alpha = lm_surface_layout(image, surface).alpha;
+    *alpha = lm_surface_layout(image, surface).alpha || surface.sampling.has_nodata;
     return *alpha || surface.kind == LM_SURFACE_COMPONENT ||
            find_hole(image, surface, window, alpha, error);
 }
@@ -287,10 +330,8 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
     const bool absent = missing && source.level == 0;
     const bool smeared = reduction > 0 && crosses_edge(&image->levels[source.level], column, row);
     if (!absent && (missing || smeared)) {
-        const lm_surface stand_in = {.kind =
-                                         reduction > 0 ? LM_SURFACE_AVERAGED : LM_SURFACE_REDRAWN,
-                                     .level = source.level,
-                                     .exponent = (int32_t)reduction};
+        const lm_surface stand_in = lm_surface_like(
+            source, reduction > 0 ? LM_SURFACE_AVERAGED : LM_SURFACE_REDRAWN, (int32_t)reduction);
         return derived_ingredient(image, derived_key(stand_in, TILE_GRID, column, row), ingredient,
                                   error);
     }
@@ -299,7 +340,8 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
                              .component = source.component,
                              .level = source.level,
                              .reduction = (uint16_t)reduction,
-                             .kind = component ? LM_CELL_COMPONENT : LM_CELL_STORED};
+                             .kind = component ? LM_CELL_COMPONENT : LM_CELL_STORED,
+                             .plane = source.sampling.plane};
     *ingredient = (lm_ingredient){key, lm_image_cell_layout(image, key), absent};
     return true;
 }

@@ -33,6 +33,10 @@ static inline uint32_t lm_range_count(lm_range range)
  */
 lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window window);
 
+/* The same for a window of a picture that is no surface. */
+lm_mosaic lm_mosaic_for_derivation(const lm_image *image, lm_derivation derivation,
+                                   lm_window window);
+
 bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32_t column,
                           uint32_t row, lm_ingredient *ingredient, lm_error *error);
 
@@ -40,7 +44,7 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
 lm_surface lm_derived_surface(lm_cell_key key);
 lm_window lm_derived_window(const lm_image *image, lm_cell_key key);
 
-/* Whether a window has transparency: the image's own, or from tiles missing at level 0. */
+/* Whether a window has transparency: the image's own, nodata, or tiles missing at level 0. */
 bool lm_window_has_alpha(const lm_image *image, lm_surface surface, lm_window window, bool *alpha,
                          lm_error *error);
 

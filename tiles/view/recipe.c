@@ -43,6 +43,7 @@ static void set_axis(lm_render_axis *axis, lm_filter filter, lm_mapping mapping,
     axis->step = (uint64_t)mapping.step;
     if (filter == LM_FILTER_AREA) {
         lm_render_set_span(axis, mapping.span);
+        axis->cubic = mapping.cubic;
     } else if (filter != LM_FILTER_COPY) {
         set_taps(axis, ldexp(axis->phase, -LM_POSITION_BITS));
     }
@@ -58,6 +59,10 @@ static void set_job(lm_render_job *job, const lm_image *image, const lm_mosaic *
                           source.kind == LM_SURFACE_COMPONENT
                               ? lm_image_component(image, source.level, source.component).precision
                               : image->precision);
+    if (source.sampling.has_nodata) {
+        lm_render_set_nodata(job, source.sampling.nodata);
+        job->nodata.margin = (uint8_t)lm_derivation_margin(derivation);
+    }
     job->output.width = lm_range_count(window.x);
     job->output.height = lm_range_count(window.y);
     job->columns = lm_range_count(mosaic->cells.x);
@@ -87,27 +92,45 @@ static bool list_ingredients(lm_recipe *recipe, const lm_image *image, const lm_
     return true;
 }
 
-/* The window in raw native samples, with alpha if any pixel of it needs that. */
-static lm_recipe *recipe_for_window(const lm_image *image, lm_surface surface, lm_window window,
-                                    lm_error *error)
+/* The window in raw native samples, without alpha. */
+static lm_recipe *recipe_for_mosaic(const lm_image *image, const lm_mosaic *mosaic,
+                                    lm_window window, lm_error *error)
 {
-    const lm_mosaic mosaic = lm_mosaic_for(image, surface, window);
-    const uint32_t count = lm_range_count(mosaic.cells.x) * lm_range_count(mosaic.cells.y);
+    const uint32_t count = lm_range_count(mosaic->cells.x) * lm_range_count(mosaic->cells.y);
     lm_recipe *recipe = calloc(1, sizeof *recipe + count * sizeof *recipe->ingredients);
     if (!recipe) {
         (void)lm_fail_memory(error);
         return NULL;
     }
     recipe->count = count;
-    set_job(&recipe->job, image, &mosaic, window);
+    set_job(&recipe->job, image, mosaic, window);
+    if (!list_ingredients(recipe, image, mosaic, error)) {
+        free(recipe);
+        return NULL;
+    }
+    return recipe;
+}
+
+/* Gives the output alpha if any pixel of the window needs it. A failure frees the recipe. */
+static lm_recipe *with_alpha_of(lm_recipe *recipe, const lm_image *image, lm_surface surface,
+                                lm_window window, lm_error *error)
+{
     bool alpha = false;
-    if (!list_ingredients(recipe, image, &mosaic, error) ||
+    if (!recipe ||
         (recipe->job.translucent && !lm_window_has_alpha(image, surface, window, &alpha, error))) {
         free(recipe);
         return NULL;
     }
     recipe->job.output.alpha = alpha;
     return recipe;
+}
+
+static lm_recipe *recipe_for_window(const lm_image *image, lm_surface surface, lm_window window,
+                                    lm_error *error)
+{
+    const lm_mosaic mosaic = lm_mosaic_for(image, surface, window);
+    return with_alpha_of(recipe_for_mosaic(image, &mosaic, window, error), image, surface, window,
+                         error);
 }
 
 lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_error *error)
@@ -119,6 +142,26 @@ lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_err
 static lm_range shown_range(uint32_t first, uint32_t count, uint64_t extent)
 {
     return (lm_range){first, (uint32_t)(LM_MIN((uint64_t)first + count, extent) - 1)};
+}
+
+lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_view *view,
+                           lm_error *error)
+{
+    if (!recipe || !lm_look_paint(image, &view->style, &recipe->job, error)) {
+        free(recipe);
+        return NULL;
+    }
+    lm_layout *output = &recipe->job.output;
+    lm_encoding *encoding = &recipe->encoding;
+    *encoding = view->encoding;
+    output->alpha = output->alpha && !view->opaque && encoding->format != LM_FORMAT_JPEG;
+    if (encoding->format == LM_FORMAT_AUTO) {
+        encoding->format = output->alpha ? LM_FORMAT_PNG : LM_FORMAT_JPEG;
+    }
+    if (encoding->quality == 0) {
+        encoding->quality = LM_DEFAULT_QUALITY;
+    }
+    return recipe;
 }
 
 static lm_recipe *recipe_for_zoom(const lm_image *image, const lm_view *view, lm_error *error)
@@ -133,28 +176,62 @@ static lm_recipe *recipe_for_zoom(const lm_image *image, const lm_view *view, lm
         lm_error_set(error, LM_ERROR_NOT_FOUND, "the view lies outside the image");
         return NULL;
     }
+    lm_sampling sampling;
+    if (!lm_look_sampling(image, &view->style, &sampling, error)) {
+        return NULL;
+    }
     const lm_window window = {shown_range(view->x, view->width, zoom.width),
                               shown_range(view->y, view->height, zoom.height)};
     lm_recipe *recipe =
-        recipe_for_window(image, lm_surface_of_zoom(image, view->shrink), window, error);
-    if (!recipe) {
-        return NULL;
+        recipe_for_window(image, lm_surface_of_zoom(image, sampling, view->shrink), window, error);
+    if (recipe) {
+        lm_layout *output = &recipe->job.output;
+        output->alpha |= output->width < view->width || output->height < view->height;
+        output->width = view->width;
+        output->height = view->height;
     }
-    lm_layout *output = &recipe->job.output;
-    const bool alpha =
-        output->alpha || output->width < view->width || output->height < view->height;
-    recipe->encoding = view->encoding;
-    if (view->encoding.quality == 0) {
-        recipe->encoding.quality = LM_DEFAULT_QUALITY;
+    return lm_recipe_paint(recipe, image, view, error);
+}
+
+static void keep_samples(lm_render_job *job, const lm_image *image, const lm_style *style)
+{
+    int32_t nodata;
+    if (lm_style_nodata(image, style, &nodata)) {
+        job->blank = nodata;
     }
-    if (view->encoding.format == LM_FORMAT_AUTO) {
-        recipe->encoding.format = alpha ? LM_FORMAT_PNG : LM_FORMAT_JPEG;
+    job->style.channel_count = style->band_count;
+    for (uint32_t i = 0; i < style->band_count; i++) {
+        job->style.channels[i].band = style->bands[i];
     }
-    lm_render_set_default_style(&recipe->job);
-    output->width = view->width;
-    output->height = view->height;
-    output->alpha = alpha && recipe->encoding.format != LM_FORMAT_JPEG;
-    return recipe;
+    job->output.bands = style->band_count ? style->band_count : job->bands;
+    job->output.alpha = image->picture.alpha;
+}
+
+/* Raw pieces of a region must be alike, so missing tiles give them no alpha. */
+static lm_recipe *finish_region(lm_recipe *recipe, const lm_image *image, const lm_view *view,
+                                lm_error *error)
+{
+    if (recipe && view->kind == LM_VIEW_COMPONENT) {
+        return recipe;
+    }
+    if (recipe && !view->painted) {
+        keep_samples(&recipe->job, image, &view->style);
+        return recipe;
+    }
+    if (recipe && view->encoding.format == LM_FORMAT_RAW) {
+        recipe->job.output.alpha = image->picture.alpha || recipe->job.nodata.enabled;
+    }
+    return lm_recipe_paint(recipe, image, view, error);
+}
+
+static bool lies_within(const lm_view *view, uint32_t width, uint32_t height)
+{
+    return (uint64_t)view->x + view->width <= width && (uint64_t)view->y + view->height <= height;
+}
+
+static lm_window window_of(const lm_view *view)
+{
+    return (lm_window){{view->x, view->x + view->width - 1}, {view->y, view->y + view->height - 1}};
 }
 
 static lm_recipe *recipe_for_stored(const lm_image *image, const lm_view *view, lm_error *error)
@@ -169,23 +246,75 @@ static lm_recipe *recipe_for_stored(const lm_image *image, const lm_view *view, 
         lm_error_set(error, LM_ERROR_NOT_FOUND, "no component %u", view->component);
         return NULL;
     }
-    const lm_surface surface = {.kind = component ? LM_SURFACE_COMPONENT : LM_SURFACE_LEVEL,
-                                .level = view->level,
-                                .component = component ? view->component : 0};
+    lm_surface surface = {.kind = component ? LM_SURFACE_COMPONENT : LM_SURFACE_LEVEL,
+                          .level = view->level,
+                          .component = component ? view->component : 0};
     const lm_layout whole = lm_surface_layout(image, surface);
-    if ((uint64_t)view->x + view->width > whole.width ||
-        (uint64_t)view->y + view->height > whole.height) {
+    if (!lies_within(view, whole.width, whole.height)) {
         lm_error_set(error, LM_ERROR_ARGUMENT, "the region leaves level %u, which is %u x %u",
                      view->level, whole.width, whole.height);
         return NULL;
     }
-    const lm_window window = {shown_range(view->x, view->width, whole.width),
-                              shown_range(view->y, view->height, whole.height)};
-    lm_recipe *recipe = recipe_for_window(image, surface, window, error);
-    if (recipe) {
-        recipe->job.output.alpha = whole.alpha;
+    if (!(view->painted && !component ? lm_look_sampling : lm_look_stored_sampling)(
+            image, &view->style, &surface.sampling, error)) {
+        return NULL;
     }
-    return recipe;
+    return finish_region(recipe_for_window(image, surface, window_of(view), error), image, view,
+                         error);
+}
+
+static lm_range flipped(lm_range range, uint32_t extent, bool flip)
+{
+    return flip ? (lm_range){extent - 1 - range.last, extent - 1 - range.first} : range;
+}
+
+static lm_window upright_window(const lm_view *view)
+{
+    const lm_window turned = window_of(view);
+    const bool transposed = view->orientation & LM_TRANSPOSE;
+    return (lm_window){flipped(transposed ? turned.y : turned.x, view->scaling.width,
+                               view->orientation & LM_FLIP_X),
+                       flipped(transposed ? turned.x : turned.y, view->scaling.height,
+                               view->orientation & LM_FLIP_Y)};
+}
+
+/* Rounding may add a pixel. */
+static bool spans_image(double origin, double step, uint32_t count, uint32_t full)
+{
+    return origin >= 0 && step > 0 && step <= UINT32_MAX && origin + step * (count - 1.0) <= full;
+}
+
+static bool check_scaled(const lm_image *image, const lm_view *view, lm_error *error)
+{
+    const lm_scaling *scaling = &view->scaling;
+    const bool transposed = view->orientation & LM_TRANSPOSE;
+    const uint32_t width = transposed ? scaling->height : scaling->width;
+    const uint32_t height = transposed ? scaling->width : scaling->height;
+    return (lies_within(view, width, height) &&
+            spans_image(scaling->x, scaling->step_x, scaling->width, image->picture.width) &&
+            spans_image(scaling->y, scaling->step_y, scaling->height, image->picture.height)) ||
+           lm_fail(error, LM_ERROR_ARGUMENT,
+                   "the region leaves the image, which is %u x %u at that scale", width, height);
+}
+
+static lm_recipe *recipe_for_scaled(const lm_image *image, const lm_view *view, lm_error *error)
+{
+    lm_sampling sampling;
+    if (!check_scaled(image, view, error) ||
+        !lm_look_sampling(image, &view->style, &sampling, error)) {
+        return NULL;
+    }
+    const lm_window window = upright_window(view);
+    const lm_mosaic mosaic = lm_mosaic_for_derivation(
+        image, lm_scaling_derivation(image, sampling, &view->scaling), window);
+    lm_recipe *recipe = with_alpha_of(recipe_for_mosaic(image, &mosaic, window, error), image,
+                                      mosaic.derivation.source, mosaic.pixels, error);
+    if (recipe) {
+        recipe->job.orientation = view->orientation;
+        recipe->job.output.width = view->width;
+        recipe->job.output.height = view->height;
+    }
+    return finish_region(recipe, image, view, error);
 }
 
 lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_error *error)
@@ -198,6 +327,9 @@ lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_err
         lm_error_set(error, LM_ERROR_LIMIT, "a view is at most %d pixels wide and high",
                      LM_MAX_VIEW_SIZE);
         return NULL;
+    }
+    if (view->kind == LM_VIEW_SCALED) {
+        return recipe_for_scaled(image, view, error);
     }
     return view->kind == LM_VIEW_ZOOM ? recipe_for_zoom(image, view, error)
                                       : recipe_for_stored(image, view, error);

@@ -30,4 +30,9 @@ typedef struct {
 lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_error *error);
 lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_error *error);
 
+/* Ends a view's recipe whose output has alpha where it needs that: applies the style and chooses
+ * the encoding. It passes NULL on, and a failure frees the recipe. */
+lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_view *view,
+                           lm_error *error);
+
 #endif

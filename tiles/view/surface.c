@@ -8,11 +8,17 @@ enum {
     MAX_REDUCTION = 5,
     /* An area filter shrinks by at most this much; halving does the rest. */
     MAX_AREA_SCALE = 4,
+    /* Of the source of one scaled view. */
+    MAX_SCALED_SIDE = 16384,
+    MAX_SCALED_PIXELS = 4096 * 4096,
 };
 
 _Static_assert(1 << MAX_REDUCTION <= LM_MAX_SPAN, "a whole tile is averaged in one step");
 
 static const int64_t ONE_PIXEL = INT64_C(1) << LM_POSITION_BITS;
+
+/* Clients round sizes, so a level that is too coarse by this factor still serves them. */
+static const double NEARLY = 1.01;
 
 typedef struct {
     double x, y;
@@ -60,27 +66,43 @@ static bool is_shifted(const lm_level *level)
     return level->cosited && level->downsample > 1;
 }
 
-static lm_surface halved(const lm_image *image, uint16_t level, int32_t times)
+lm_surface lm_surface_like(lm_surface surface, lm_surface_kind kind, int32_t exponent)
 {
-    const bool as_stored = times == 0 && !is_shifted(&image->levels[level]);
-    return (lm_surface){.kind = as_stored ? LM_SURFACE_LEVEL : LM_SURFACE_HALVED,
-                        .level = level,
-                        .exponent = times};
+    surface.kind = kind;
+    surface.exponent = exponent;
+    return surface;
 }
 
-lm_surface lm_surface_of_zoom(const lm_image *image, int32_t shrink)
+static lm_surface halved(const lm_image *image, lm_surface level, int32_t times)
+{
+    const bool as_stored = times == 0 && !is_shifted(&image->levels[level.level]);
+    return lm_surface_like(level, as_stored ? LM_SURFACE_LEVEL : LM_SURFACE_HALVED, times);
+}
+
+/* The coarsest level that is no coarser than `wanted`. A wavelet's levels mix classes. */
+static lm_surface level_for(const lm_image *image, lm_sampling sampling, scale wanted)
+{
+    uint16_t level = (uint16_t)(image->level_count - 1);
+    for (; level > 0; level--) {
+        const scale found = level_scale(image, level);
+        if (found.x <= wanted.x && found.y <= wanted.y &&
+            !(sampling.classes && image->levels[level].cosited)) {
+            break;
+        }
+    }
+    return (lm_surface){.kind = LM_SURFACE_LEVEL, .level = level, .sampling = sampling};
+}
+
+lm_surface lm_surface_of_zoom(const lm_image *image, lm_sampling sampling, int32_t shrink)
 {
     const double wanted = ldexp(1, shrink);
-    uint16_t level = (uint16_t)(image->level_count - 1);
-    scale found = level_scale(image, level);
-    while (level > 0 && fmax(found.x, found.y) > wanted) {
-        found = level_scale(image, --level);
-    }
+    const lm_surface level = level_for(image, sampling, (scale){wanted, wanted});
+    const scale found = level_scale(image, level.level);
     const int32_t times = shrink - ilogb(found.x);
     if (times >= 0 && found.x == found.y && ldexp(found.x, times) == wanted) {
         return halved(image, level, times);
     }
-    return (lm_surface){.kind = LM_SURFACE_ZOOM, .level = level, .exponent = shrink};
+    return lm_surface_like(level, LM_SURFACE_ZOOM, shrink);
 }
 
 static lm_layout resized(lm_layout layout, uint32_t width, uint32_t height, int32_t shrink)
@@ -110,33 +132,79 @@ lm_layout lm_surface_layout(const lm_image *image, lm_surface surface)
 }
 
 /* Magnifying is the mean over one source pixel around the centre, which is linear interpolation. */
-static lm_mapping area_mapping(double factor)
+static lm_mapping area_mapping(double factor, lm_resampling resampling)
 {
     const int64_t step = llround(factor * (double)ONE_PIXEL);
+    if (resampling == LM_RESAMPLE_NEAREST) {
+        return (lm_mapping){.start = step / 2, .step = step, .span = 1};
+    }
     const int64_t span = LM_MAX(step, ONE_PIXEL);
     return (lm_mapping){.start = (step - span) / 2,
                         .step = step,
-                        .span = (uint32_t)(span >> (LM_POSITION_BITS - LM_SPAN_BITS))};
+                        .span = (uint32_t)(span >> (LM_POSITION_BITS - LM_SPAN_BITS)),
+                        .cubic = resampling == LM_RESAMPLE_CUBIC && step <= ONE_PIXEL};
 }
 
-static lm_derivation by_area(lm_surface source, scale factor)
+static lm_derivation by_area(lm_surface source, scale factor, lm_resampling resampling)
 {
     return (lm_derivation){.filter = LM_FILTER_AREA,
                            .source = source,
-                           .x = area_mapping(factor.x),
-                           .y = area_mapping(factor.y)};
+                           .x = area_mapping(factor.x, resampling),
+                           .y = area_mapping(factor.y, resampling)};
+}
+
+/* For all steps but a picture's last. */
+static lm_resampling inner_resampling(lm_surface surface)
+{
+    return surface.sampling.classes ? LM_RESAMPLE_NEAREST : LM_RESAMPLE_BILINEAR;
 }
 
 /* `wanted` is against level 0. */
-static lm_derivation scaled_from(const lm_image *image, uint16_t level, scale wanted)
+static lm_derivation scaled_from(const lm_image *image, lm_surface level, scale wanted,
+                                 lm_resampling resampling)
 {
-    const scale stored = level_scale(image, level);
+    const scale stored = level_scale(image, level.level);
     scale rest = {wanted.x / stored.x, wanted.y / stored.y};
     int32_t times = 0;
     for (; fmax(rest.x, rest.y) > MAX_AREA_SCALE; times++) {
         rest = (scale){rest.x / 2, rest.y / 2};
     }
-    return by_area(halved(image, level, times), rest);
+    return by_area(halved(image, level, times), rest, resampling);
+}
+
+/* Where one direction shrinks far more than the other, halving blurs the other. */
+static bool is_worth_halving(scale rest, const lm_scaling *scaling)
+{
+    const double width = rest.x * LM_MIN(scaling->width, LM_MAX_VIEW_SIZE);
+    const double height = rest.y * LM_MIN(scaling->height, LM_MAX_VIEW_SIZE);
+    return fmin(rest.x, rest.y) * NEARLY >= 2 || fmax(rest.x, rest.y) > LM_MAX_SPAN - 1 ||
+           fmax(width, height) > MAX_SCALED_SIDE || width * height > MAX_SCALED_PIXELS;
+}
+
+static bool is_aligned(lm_mapping mapping)
+{
+    return mapping.step == ONE_PIXEL && mapping.start % ONE_PIXEL == 0;
+}
+
+lm_derivation lm_scaling_derivation(const lm_image *image, lm_sampling sampling,
+                                    const lm_scaling *scaling)
+{
+    const lm_surface level =
+        level_for(image, sampling, (scale){scaling->step_x * NEARLY, scaling->step_y * NEARLY});
+    scale source = level_scale(image, level.level);
+    scale rest = {scaling->step_x / source.x, scaling->step_y / source.y};
+    int32_t times = 0;
+    for (; is_worth_halving(rest, scaling); times++) {
+        rest = (scale){rest.x / 2, rest.y / 2};
+        source = (scale){source.x * 2, source.y * 2};
+    }
+    lm_derivation derivation = by_area(halved(image, level, times), rest, sampling.resampling);
+    derivation.x.start += llround(scaling->x / source.x * (double)ONE_PIXEL);
+    derivation.y.start += llround(scaling->y / source.y * (double)ONE_PIXEL);
+    if (is_aligned(derivation.x) && is_aligned(derivation.y)) {
+        derivation.filter = LM_FILTER_COPY;
+    }
+    return derivation;
 }
 
 /* A wavelet's sample k lies on pixel first + k * factor; a zoom's lies in the middle of the pixels
@@ -147,21 +215,34 @@ static lm_mapping wavelet_mapping(double factor, uint32_t first)
                         .step = ONE_PIXEL};
 }
 
-static int32_t usable_reductions(const lm_level *level)
+/* A decoder knows nothing of classes or nodata. */
+static int32_t usable_reductions(const lm_level *level, lm_sampling sampling)
 {
-    uint32_t count = level->cosited ? 0 : LM_MIN(level->reductions, MAX_REDUCTION);
+    const bool usable = !level->cosited && !sampling.classes && !sampling.has_nodata;
+    uint32_t count = usable ? LM_MIN(level->reductions, MAX_REDUCTION) : 0;
     while (count > 0 && LM_MIN(level->tile_width, level->tile_height) >> count < MIN_REDUCED_TILE) {
         count--;
     }
     return (int32_t)count;
 }
 
+/* Nearest takes the second and the first pixel of a pair in turn, or the picture would drift. */
+static lm_derivation halving_once(const lm_image *image, lm_surface surface)
+{
+    lm_derivation derivation = by_area(halved(image, surface, surface.exponent - 1), (scale){2, 2},
+                                       inner_resampling(surface));
+    if (surface.sampling.classes && surface.exponent % 2 == 0) {
+        derivation.x.start = derivation.y.start = 0;
+    }
+    return derivation;
+}
+
 static lm_derivation halving(const lm_image *image, lm_surface surface)
 {
     const lm_level *level = &image->levels[surface.level];
-    const lm_surface stored = {.kind = LM_SURFACE_LEVEL, .level = surface.level};
-    if (surface.exponent > usable_reductions(level)) {
-        return by_area(halved(image, surface.level, surface.exponent - 1), (scale){2, 2});
+    const lm_surface stored = lm_surface_like(surface, LM_SURFACE_LEVEL, 0);
+    if (surface.exponent > usable_reductions(level, surface.sampling)) {
+        return halving_once(image, surface);
     }
     if (level->cosited) {
         return (lm_derivation){.filter = LM_FILTER_SHIFT,
@@ -185,12 +266,21 @@ lm_derivation lm_surface_derivation(const lm_image *image, lm_surface surface)
     case LM_SURFACE_HALVED:
         return halving(image, surface);
     case LM_SURFACE_ZOOM:
-        return scaled_from(image, surface.level, power);
+        return scaled_from(image, surface, power, surface.sampling.resampling);
     case LM_SURFACE_REDRAWN:
-        return scaled_from(image, (uint16_t)(surface.level - 1), level_scale(image, surface.level));
+        surface.level--;
+        return scaled_from(image, surface, level_scale(image, surface.level + 1U),
+                           inner_resampling(surface));
     case LM_SURFACE_AVERAGED:
-        return by_area((lm_surface){.kind = LM_SURFACE_LEVEL, .level = surface.level}, power);
+        return by_area(lm_surface_like(surface, LM_SURFACE_LEVEL, 0), power, LM_RESAMPLE_BILINEAR);
     default:
         return (lm_derivation){.filter = LM_FILTER_COPY, .source = surface, .x = same, .y = same};
     }
+}
+
+uint32_t lm_derivation_margin(const lm_derivation *derivation)
+{
+    return derivation->filter == LM_FILTER_SHIFT && derivation->source.sampling.has_nodata
+               ? LM_NODATA_MARGIN
+               : 0;
 }

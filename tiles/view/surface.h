@@ -5,6 +5,7 @@
 #define LM_TILES_VIEW_SURFACE_H
 
 #include "render/job.h"
+#include "tiles/style/look.h"
 #include "tiles/view/view.h"
 
 typedef enum {
@@ -20,12 +21,14 @@ typedef struct {
     lm_surface_kind kind;
     uint16_t level, component;
     int32_t exponent;
+    lm_sampling sampling;
 } lm_surface;
 
 /* How a surface's pixel i lies on its source: at start + i * step, in LM_POSITION_BITS. */
 typedef struct {
     int64_t start, step;
-    uint32_t span; /* LM_FILTER_AREA only, in LM_SPAN_BITS */
+    uint32_t span; /* LM_FILTER_AREA only, in LM_SPAN_BITS; 1 takes the nearest pixel */
+    bool cubic;
 } lm_mapping;
 
 typedef struct {
@@ -36,11 +39,21 @@ typedef struct {
     lm_mapping x, y;
 } lm_derivation;
 
-lm_surface lm_surface_of_zoom(const lm_image *image, int32_t shrink);
+/* Another surface of the same level and sampling. */
+lm_surface lm_surface_like(lm_surface surface, lm_surface_kind kind, int32_t exponent);
+
+lm_surface lm_surface_of_zoom(const lm_image *image, lm_sampling sampling, int32_t shrink);
 
 /* Its size and samples. Missing tiles do not count towards alpha. */
 lm_layout lm_surface_layout(const lm_image *image, lm_surface surface);
 
 lm_derivation lm_surface_derivation(const lm_image *image, lm_surface surface);
+
+/* A scaled picture is no surface, as it has no name in a cell's key. It is derived like one. */
+lm_derivation lm_scaling_derivation(const lm_image *image, lm_sampling sampling,
+                                    const lm_scaling *scaling);
+
+/* How many pixels around nodata a derivation leaves out. */
+uint32_t lm_derivation_margin(const lm_derivation *derivation);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-_Static_assert(sizeof(lm_style) == 44 && offsetof(lm_view, scaling) == 32 &&
-                   sizeof(lm_view) == offsetof(lm_view, spare) + sizeof(uint32_t),
+_Static_assert(sizeof(lm_style) == 48 && offsetof(lm_view, scaling) == 32 &&
+                   sizeof(lm_view) == offsetof(lm_view, spare) + 2 * sizeof(uint32_t),
                "a view has no padding");
 
 uint64_t lm_zoom_extent(uint32_t full, int32_t shrink)

@@ -51,7 +51,7 @@ typedef struct {
     uint8_t reserved[3];
     lm_scaling scaling;
     lm_style style;
-    uint32_t spare;
+    uint32_t spare[2];
 } lm_view;
 
 /* How many pixels of a zoom `full` pixels become. It rounds up. */

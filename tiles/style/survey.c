@@ -1,0 +1,292 @@
+#include "tiles/style/survey.h"
+
+#include "render/brush.h"
+#include "render/render.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    LEAST_LEVEL_PIXELS = 256 * 256,
+    DECODED_SAMPLES = 1 << 21, /* of a level, unless that is less than FEWEST_CELLS */
+    FEWEST_CELLS = 4,
+    MOST_CELLS = 64,
+    KEPT_SAMPLES = 1 << 20,
+    KEPT_OF_A_BAND = 1 << 14,
+    TAIL = 200, /* one sample in so many is left out at each end */
+    MOST_CLASSES = 32,
+    FEW_CLASSES = 8,    /* so few need not lie in patches */
+    DECODING_BYTES = 10 /* of scratch, for each sample */
+};
+
+typedef struct {
+    pthread_mutex_t lock;
+    atomic_bool done;
+    lm_budget *budget;
+    size_t charge;
+    lm_band_survey bands[];
+} survey;
+
+typedef struct {
+    uint32_t kept;
+    uint32_t class_count; /* MOST_CLASSES + 1 for any more */
+    int32_t classes[MOST_CLASSES];
+    uint64_t pixels, repeats;
+} tally;
+
+typedef struct {
+    const lm_image *image;
+    lm_render_job rules; /* the samples' type and nodata */
+    tally *tallies;      /* one for each band */
+    float *values;       /* `room` for each band */
+    uint32_t room;
+} census;
+
+/* The part of a cell that lies inside its level. */
+typedef struct {
+    lm_render_cell cell;
+    uint32_t width, height;
+    uint32_t cell_count; /* that are taken from the level */
+} patch;
+
+/* Returns whether it wants more cells. */
+typedef bool visitor(census *count, const patch *part);
+
+static bool valid_sample(const census *count, const patch *part, size_t x, size_t y, uint32_t band,
+                         int32_t *value)
+{
+    const lm_sample sample =
+        lm_cell_sample(&count->rules, &part->cell, y * part->cell.layout.width + x, band);
+    *value = sample.value;
+    return sample.alpha > 0 && !lm_band_is_void(&count->rules, sample.value);
+}
+
+/* Steps of a large prime visit each pixel once, and keep in step with no pattern. */
+static bool keep_values(census *count, const patch *part)
+{
+    const uint64_t pixels = (uint64_t)part->width * part->height, prime = 2654435761;
+    const uint64_t tries = LM_MIN((count->room - MOST_CLASSES) / part->cell_count, pixels);
+    for (uint32_t band = 0; band < count->rules.bands; band++) {
+        tally *own = &count->tallies[band];
+        for (uint64_t i = 0; i < tries; i++) {
+            const uint64_t at = i * prime % pixels;
+            int32_t value;
+            if (valid_sample(count, part, at % part->width, at / part->width, band, &value)) {
+                count->values[(size_t)band * count->room + own->kept++] =
+                    lm_sample_as_float(count->rules.type, value);
+            }
+        }
+    }
+    return true;
+}
+
+static void count_class(tally *own, int32_t value)
+{
+    for (uint32_t i = 0; i < own->class_count; i++) {
+        if (own->classes[i] == value) {
+            return;
+        }
+    }
+    if (own->class_count++ < MOST_CLASSES) {
+        own->classes[own->class_count - 1] = value;
+    }
+}
+
+static void count_row(const census *count, const patch *part, uint32_t y, uint32_t band)
+{
+    tally *own = &count->tallies[band];
+    int64_t previous = INT64_MAX;
+    for (uint32_t x = 0; x < part->width && own->class_count <= MOST_CLASSES; x++) {
+        int32_t value;
+        if (!valid_sample(count, part, x, y, band, &value)) {
+            continue;
+        }
+        own->pixels++;
+        own->repeats += value == previous;
+        if (value != previous) {
+            count_class(own, value);
+        }
+        previous = value;
+    }
+}
+
+static bool count_classes(census *count, const patch *part)
+{
+    bool undecided = false;
+    for (uint32_t band = 0; band < count->rules.bands; band++) {
+        for (uint32_t y = 0; y < part->height; y++) {
+            count_row(count, part, y, band);
+        }
+        undecided |= count->tallies[band].class_count <= MOST_CLASSES;
+    }
+    return undecided;
+}
+
+static size_t sample_count(const lm_layout *layout)
+{
+    return (size_t)layout->width * layout->height * layout->bands;
+}
+
+/* A cell that is damaged fails its own requests, and is left out here. */
+static bool visit_cell(census *count, lm_cell_key key, uint32_t cell_count, visitor *visit,
+                       bool *more, lm_error *error)
+{
+    const lm_image *image = count->image;
+    const lm_level *level = &image->levels[key.level];
+    const lm_layout layout = lm_image_cell_layout(image, key);
+    const size_t charge = lm_layout_bytes(&layout) + lm_image_read_estimate(image, key) +
+                          (level->on_host ? 0 : sample_count(&layout) * DECODING_BYTES);
+    if (!lm_budget_reserve(lm_image_budget(image), charge)) {
+        return lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to find the stretch");
+    }
+    lm_error cause = {0};
+    bool missing = true;
+    (void)lm_image_tile_missing(image, key.level, key.column, key.row, &missing, &cause);
+    uint8_t *pixels = missing || cause.code ? NULL : lm_image_read_pixels(image, key, &cause);
+    if (pixels) {
+        const patch part = {{pixels, layout},
+                            LM_MIN(layout.width, level->width - key.column * level->tile_width),
+                            LM_MIN(layout.height, level->height - key.row * level->tile_height),
+                            cell_count};
+        *more = visit(count, &part);
+    }
+    free(pixels);
+    lm_budget_release(lm_image_budget(image), charge);
+    return cause.code == LM_OK || cause.code == LM_ERROR_DAMAGED ||
+           cause.code == LM_ERROR_UNSUPPORTED || lm_fail(error, cause.code, "%s", cause.message);
+}
+
+static uint32_t spread(uint32_t index, uint32_t taken, uint32_t count)
+{
+    return (uint32_t)((2 * index + 1) * (uint64_t)count / taken / 2);
+}
+
+static bool visit_level(census *count, uint16_t index, visitor *visit, lm_error *error)
+{
+    const lm_level *level = &count->image->levels[index];
+    lm_cell_key key = {.level = index, .plane = (uint16_t)count->image->default_plane};
+    const lm_layout cell = lm_image_cell_layout(count->image, key);
+    const uint32_t most = (uint32_t)lm_clamp((int32_t)(DECODED_SAMPLES / sample_count(&cell)),
+                                             FEWEST_CELLS, MOST_CELLS);
+    const uint32_t columns = lm_ceil_div(level->width, level->tile_width);
+    const uint32_t rows = lm_ceil_div(level->height, level->tile_height);
+    const uint32_t across = LM_MIN(columns, LM_MAX((uint32_t)sqrt(most), most / rows));
+    const uint32_t down = LM_MIN(rows, most / across);
+    bool more = true;
+    for (uint32_t i = 0; i < across * down && more; i++) {
+        key.column = spread(i % across, across, columns);
+        key.row = spread(i / across, down, rows);
+        if (!visit_cell(count, key, across * down, visit, &more, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static uint16_t overview_level(const lm_image *image)
+{
+    uint16_t index = (uint16_t)(image->level_count - 1);
+    while (index > 0 && (uint64_t)image->levels[index].width * image->levels[index].height <
+                            LEAST_LEVEL_PIXELS) {
+        index--;
+    }
+    return index;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    const float first = *(const float *)a, second = *(const float *)b;
+    return (first > second) - (first < second);
+}
+
+static lm_band_survey conclude(const census *count, uint32_t band)
+{
+    const tally *own = &count->tallies[band];
+    float *values = count->values + (size_t)band * count->room;
+    lm_band_survey found = {
+        .classes = own->class_count >= 2 && own->class_count <= MOST_CLASSES &&
+                   (own->class_count <= FEW_CLASSES || 2 * own->repeats >= own->pixels)};
+    uint32_t kept = own->kept;
+    for (uint32_t i = 0; found.classes && i < own->class_count; i++) {
+        values[kept++] = lm_sample_as_float(count->rules.type, own->classes[i]);
+    }
+    if (kept > 0) {
+        qsort(values, kept, sizeof *values, by_value);
+        found.usual = (lm_stretch){values[kept / TAIL], values[kept - 1 - kept / TAIL]};
+        found.whole = (lm_stretch){values[0], values[kept - 1]};
+    }
+    return found;
+}
+
+static bool take_census(census *count, lm_band_survey *bands, lm_error *error)
+{
+    const lm_image *image = count->image;
+    int32_t nodata;
+    lm_render_set_samples(&count->rules, &image->picture, image->precision);
+    if (lm_style_nodata(image, &(lm_style){0}, &nodata)) {
+        lm_render_set_nodata(&count->rules, nodata);
+    }
+    if (!visit_level(count, overview_level(image), keep_values, error) ||
+        (image->picture.type != LM_SAMPLE_F32 && !visit_level(count, 0, count_classes, error))) {
+        return false;
+    }
+    for (uint32_t band = 0; band < image->picture.bands; band++) {
+        bands[band] = conclude(count, band);
+    }
+    return true;
+}
+
+static bool conduct(const lm_image *image, lm_band_survey *bands, lm_error *error)
+{
+    const uint32_t band_count = image->picture.bands;
+    census count = {.image = image,
+                    .room = (uint32_t)lm_clamp(KEPT_SAMPLES / (int32_t)band_count, 4 * MOST_CELLS,
+                                               KEPT_OF_A_BAND)};
+    const size_t bytes = band_count * (sizeof(tally) + count.room * sizeof(float));
+    if (!lm_budget_reserve(lm_image_budget(image), bytes)) {
+        return lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to find the stretch");
+    }
+    count.tallies = calloc(1, bytes);
+    count.values = count.tallies ? (float *)(count.tallies + band_count) : NULL;
+    const bool done = count.tallies ? take_census(&count, bands, error) : lm_fail_memory(error);
+    free(count.tallies);
+    lm_budget_release(lm_image_budget(image), bytes);
+    return done;
+}
+
+static void destroy(void *attachment)
+{
+    survey *found = attachment;
+    pthread_mutex_destroy(&found->lock);
+    lm_budget_release(found->budget, found->charge);
+    free(found);
+}
+
+static survey *attach(const lm_image *image, lm_error *error)
+{
+    const size_t bytes = sizeof(survey) + image->picture.bands * sizeof(lm_band_survey);
+    survey *found = calloc(1, bytes);
+    if (!found || !lm_budget_reserve(lm_image_budget(image), bytes)) {
+        free(found);
+        (void)lm_fail_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&found->lock, NULL);
+    found->budget = lm_image_budget(image);
+    found->charge = bytes;
+    return lm_image_attach(image, LM_ATTACHED_STRETCH, found, destroy);
+}
+
+const lm_band_survey *lm_image_survey(const lm_image *image, lm_error *error)
+{
+    survey *found = lm_image_attached(image, LM_ATTACHED_STRETCH);
+    found = found ? found : attach(image, error);
+    if (found && !found->done) {
+        pthread_mutex_lock(&found->lock);
+        found->done = found->done || conduct(image, found->bands, error);
+        pthread_mutex_unlock(&found->lock);
+    }
+    return found && found->done ? found->bands : NULL;
+}
