@@ -1,6 +1,8 @@
 #include "tests/view/model.h"
 
 #include "render/sample.h"
+#include "tiles/style/profiles.h"
+#include "tiles/style/survey.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,6 +39,8 @@ const lm_image *model_create(model_options options)
         (model){.image = {.picture = {options.width, options.height, 3,
                                       options.ramps ? LM_SAMPLE_U16 : LM_SAMPLE_U8, options.alpha},
                           .precision = options.ramps ? 16 : 8,
+                          .colour = {.stored = "rgb"},
+                          .shown_high = options.ramps ? UINT16_MAX : 0,
                           .level_count = 1,
                           .levels = made->levels},
                 .levels = {describe_level(&options, 1)},
@@ -108,6 +112,20 @@ lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key)
         layout.height = LM_MIN(size, level->height - key.row * size);
     }
     return layout;
+}
+
+/* These two would bring tiles/image.c into the program. */
+const lm_band_survey *lm_image_survey(const lm_image *image, lm_error *error)
+{
+    lm_error_set(error, LM_ERROR_UNSUPPORTED, "a model of %u bits has no survey", image->precision);
+    return NULL;
+}
+
+const lm_conversion *lm_image_conversion(const lm_image *image, lm_error *error)
+{
+    lm_error_set(error, LM_ERROR_UNSUPPORTED, "a model of %u bits has no profile",
+                 image->precision);
+    return NULL;
 }
 
 uint32_t lm_image_component_count(const lm_image *image)
