@@ -20,7 +20,8 @@ from model import CPU_MS, Bench, Details, Result, Row, output_of
 
 COLD, CACHED = "Cold tiles over HTTP", "Cached tiles over HTTP"
 CPU_ONLY, CPU_COST = "Cold JPEG tiles over HTTP, with no GPU", "CPU time of a cold tile, with no GPU"
-GPU_CONNECTIONS, CACHED_CONNECTIONS, CACHED_ROWS = 2048, 256, range(4)
+# No multiple of 128 a thread: libmicrohttpd 0.9.75 goes back to sleep after exactly that many events.
+GPU_CONNECTIONS, CACHED_CONNECTIONS, CACHED_ROWS = 2000, 240, range(4)
 
 
 @dataclass(frozen=True)
@@ -127,11 +128,12 @@ def iipimage(bench: Bench) -> list[Result]:
     series = inputs.jp2_series(bench)
     path = f"/iip?DeepZoom={{file}}.jp2_files/{deep_zoom_level(series.columns)}/{{x}}_{{y}}.jpg"
     with servers.iipimage(series.path, bench.cores) as server:
-        version = re.findall(r"Version (\d[\d.]*)", server.get("/iip").decode())
+        with server.request(path.format(file=0, x=0, y=0)) as response:
+            version = response.getheader("Server", "").partition("iipsrv/")[2]
         target = load.Target(server, series, path, cpu_connections(bench),
                              rows_a_file=inputs.JP2_TILES)
         figures = load.cold(bench, target, "scattered")
-    return cpu_results(bench, " ".join(["IIPImage", *version]), figures)
+    return cpu_results(bench, f"IIPImage {version}", figures)
 
 
 def read_region(bench: Bench) -> list[Result]:

@@ -1,6 +1,6 @@
 # `make bench` builds the peers whose libraries are installed, then runs the driver. BENCH_FLAGS
 # takes its options. Peers are compiled here, not by Automake, so that configure needs neither
-# them nor a C++ compiler. PKG_CONFIG_PATH chooses their versions.
+# them nor a C++ compiler. Their versions follow configure's PKG_CONFIG_PATH, or make's.
 bench_harness = bench/peers/harness.c bench/peers/harness.h
 EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/peers/nvjpeg2000.c bench/peers/openjpeg.c \
   bench/peers/openjph.cpp bench/peers/openslide_peer.py bench/decode_rows.py bench/http_rows.py \

@@ -36,10 +36,14 @@ class Server:
         """A peer announces itself as VERSION at URL."""
         return self.log.partition(" at ")[0].split()[-1]
 
-    def get(self, path: str) -> bytes:
+    @contextlib.contextmanager
+    def request(self, path: str) -> Iterator[http.client.HTTPResponse]:
         with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.port, PATIENCE)) as link:
             link.request("GET", path)
-            response = link.getresponse()
+            yield link.getresponse()
+
+    def get(self, path: str) -> bytes:
+        with self.request(path) as response:
             body = response.read()
         if response.status != 200:
             raise Failed(f"{path} was answered with {response.status}: {body[:200]!r}")
