@@ -19,8 +19,9 @@ from inputs import TILE, Slide
 from model import CPU_MS, Bench, Details, Result, Row, output_of
 
 COLD, CACHED = "Cold tiles over HTTP", "Cached tiles over HTTP"
-CPU_ONLY, CPU_COST = "Cold JPEG tiles over HTTP, with no GPU", "CPU time of a cold tile, with no GPU"
-# No multiple of 128 a thread: libmicrohttpd 0.9.75 goes back to sleep after exactly that many events.
+CPU_ONLY = "Cold JPEG tiles over HTTP, with no GPU"
+CPU_COST = "CPU time of a cold tile, with no GPU"
+# No multiple of 128 a thread: libmicrohttpd 0.9.75 sleeps again after exactly that many events.
 GPU_CONNECTIONS, CACHED_CONNECTIONS, CACHED_ROWS = 2000, 240, range(4)
 
 
@@ -99,8 +100,8 @@ def cpu_results(bench: Bench, who: str, figures: Details, ours: bool = False) ->
     return [
         Result(CPU_ONLY, f"{bench.cores} cores", who, figures["per_second"],
                against="cpu-openslide" if ours else None, details=figures),
-        Result(CPU_COST, "Served as JPEG", who, figures["cpu_ms_a_tile"], CPU_MS, name=f"cost-{who}",
-               against="cpu-read-region" if ours else None),
+        Result(CPU_COST, "Served as JPEG", who, figures["cpu_ms_a_tile"], CPU_MS,
+               name=f"cost-{who}", against="cpu-read-region" if ours else None),
     ]
 
 

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image  # type: ignore
+from PIL import Image
 
 from model import HERE, Bench, Failed, Skipped, output_of, program
 
 sys.path.append(str(HERE.parent / "tools"))
-import grow_slide
+import grow_slide  # noqa: E402
 
 TILE, DENSEST, HT_STEP = 256, 128, 0.045
 TCGA, AT2 = "slides/tcga-cr-7395-01a-01-ts1.svs", "slides/aperio-at2-33003-1065626.svs"
@@ -57,7 +57,10 @@ def kept(bench: Bench, name: str, make: Callable[[Path], object]) -> Path:
     path, partial = bench.work / name, bench.work / f"partial-{name}"
     with making[name]:
         if not path.exists():
-            make(partial)
+            try:
+                make(partial)
+            except grow_slide.SlideError as error:
+                raise Failed(f"{name}: {error}") from error
             partial.rename(path)
     return path
 
@@ -153,7 +156,8 @@ def band_10m(bench: Bench) -> Path:
     def write(path: Path) -> None:
         with Image.open(from_corpus(bench, "geo/rasterio_cogeo.tif")) as photograph:
             grey = np.asarray(photograph.convert("L"), np.float32)
-        scene = np.pad(1000 + 12 * grey, [(0, BAND_SIDE - side) for side in grey.shape], "symmetric")
+        margins = [(0, BAND_SIDE - side) for side in grey.shape]
+        scene = np.pad(1000 + 12 * grey, margins, "symmetric")
         noise = np.random.default_rng(1).standard_normal((BAND_TILE, BAND_SIDE), np.float32) * 20
         samples = path.with_suffix(".pgm")
         with samples.open("wb") as file:

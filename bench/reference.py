@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image  # type: ignore
+from PIL import Image
 
 from inputs import TILE, Slide
 from model import Failed, output_of
@@ -47,8 +47,8 @@ def expected_tile(slide: Slide, x: int, y: int, shrink: int) -> Pixels:
         np.hstack([stored_tile(slide, x * shrink + i, y * shrink + j) for i in range(shrink)])
         for j in range(shrink)
     ])
-    mean: Pixels = whole.reshape(TILE, shrink, TILE, shrink, 3).mean((1, 3)).round().astype(np.int32)
-    return mean
+    mean = whole.reshape(TILE, shrink, TILE, shrink, 3).mean((1, 3))
+    return np.asarray(mean.round(), np.int32)
 
 
 def psnr(pixels: Pixels, expected: Pixels) -> float:

@@ -53,9 +53,10 @@ def gibibytes(details: Details, memory: str) -> str:
 LOAD_COLUMNS: dict[str, Callable[[Details], str]] = {
     "Compressed MB/s": lambda d: figure(d["coded_bytes_a_second"] / 1e6),
     "Cells on the CPU": lambda d: f"{d['cells']['cpu'] / sum(d['cells'].values()):.0%}",
+    "Batches": lambda d: figure(d.get("batches", 0)),
     "Cells a batch": lambda d: figure(d.get("cells_a_batch", 0)),
     "Downloads a batch": lambda d: figure(d.get("downloads_a_batch", 0)),
-    "Second downloads": lambda d: f"{d.get('second_downloads', 0):.0f} in {d.get('batches', 0):.0f}",
+    "Second downloads": lambda d: figure(d.get("second_downloads", 0)),
     "Allocations": lambda d: figure(d.get("allocations", 0)),
     "Host GiB": lambda d: gibibytes(d, "host"),
     "Device GiB": lambda d: gibibytes(d, "device"),

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures Lamella beside each peer that is installed, and writes tables, a chart and JSON.
 
-Programs are taken from PATH. A row whose peer is absent is skipped; one whose pixels are wrong fails.
+Programs are taken from PATH. A row whose peer is absent is skipped; wrong pixels fail a row.
 """
 
 from __future__ import annotations
@@ -88,8 +88,8 @@ def run_row(bench: Bench, row: Row, found: report.Report) -> None:
     except Skipped as reason:
         found.skipped[row.name] = str(reason)
         outcome = f"skipped: {reason}"
-    except (Failed, OSError, ValueError, http.client.HTTPException, subprocess.TimeoutExpired,
-            inputs.grow_slide.SlideError) as reason:
+    except (Failed, OSError, ValueError, http.client.HTTPException,
+            subprocess.TimeoutExpired) as reason:
         found.failed[row.name] = str(reason)
         outcome = f"FAILED: {reason}"
     print(f"{row.name:32}{time.monotonic() - start:5.1f} s  {outcome}", flush=True)

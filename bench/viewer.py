@@ -103,7 +103,8 @@ def browse(idle: list[socket.socket], slide: Slide, seconds: float) -> list[Exch
             busy[link] = Exchange(tile, start + due, time.perf_counter())
             link.sendall((request % (top - tile[0], *tile[1:])).encode())
         pause = max(start + waiting[0][0] - time.perf_counter(), 0) if idle and waiting else None
-        readable = select.select(list(busy), [], [], servers.PATIENCE if pause is None else pause)[0]
+        timeout = servers.PATIENCE if pause is None else pause
+        readable = select.select(list(busy), [], [], timeout)[0]
         if pause is None and not readable:
             raise Failed(f"no answer for {[exchange.tile for exchange in busy.values()]}")
         for link in readable:

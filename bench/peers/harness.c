@@ -14,7 +14,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { MOST_THREADS = 1024, FIRST_FILE = 4 };
+enum {
+    MOST_THREADS = 1024,
+    FIRST_FILE = 4
+};
 
 static const double WARM_UP_SHARE = 0.2, TRIAL_SHARE = 0.2;
 

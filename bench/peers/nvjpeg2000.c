@@ -7,8 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SIDE = 256, PLANES = 3, PLANE_BYTES = SIDE * SIDE, TILE_BYTES = PLANES * PLANE_BYTES };
-enum { NOT_INSTALLED = 77, STREAM_NON_BLOCKING = 1, SAMPLE_UINT8 = 0 };
+enum {
+    SIDE = 256,
+    PLANES = 3,
+    PLANE_BYTES = SIDE * SIDE,
+    TILE_BYTES = PLANES * PLANE_BYTES
+};
+enum {
+    NOT_INSTALLED = 77,
+    STREAM_NON_BLOCKING = 1,
+    SAMPLE_UINT8 = 0
+};
 
 /* nvjpeg2kImage_t. */
 typedef struct {

@@ -12,8 +12,8 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from multiprocessing.synchronize import Barrier
 
-import openslide  # type: ignore
-from openslide.deepzoom import DeepZoomGenerator  # type: ignore
+import openslide
+from openslide.deepzoom import DeepZoomGenerator
 
 TILE, QUALITY = 256, 85
 FORK = multiprocessing.get_context("fork")
