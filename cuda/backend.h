@@ -48,7 +48,7 @@ typedef struct {
     /* Results: the file, or raw pixels, in the lane's buffer until its next batch. */
     const uint8_t *bytes;
     size_t size;
-    const void *table; /* where the style's table lay on the device */
+    const void *table, *mesh; /* where the job's table and mesh lay on the device */
 } lm_cuda_picture;
 
 typedef struct {

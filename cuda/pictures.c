@@ -2,6 +2,7 @@
 
 #include "cuda/kernels.h"
 #include "render/render.h"
+#include "render/warp/mesh.h"
 
 static size_t cell_count(const lm_cuda_picture *picture)
 {
@@ -34,6 +35,7 @@ static size_t upload_cost(const lm_cuda_picture *picture)
 {
     size_t bytes = sizeof(lm_batch_picture) + sizeof(uint32_t) + sizeof(lm_encode_item) +
                    sizeof(lm_encode_result) + lm_encode_tables_bytes(1) - lm_encode_tables_bytes(0);
+    bytes += picture->job->mesh ? lm_arena_cost(picture->job->mesh->bytes) : 0;
     for (size_t i = 0; i < cell_count(picture); i++) {
         const lm_cuda_cell *cell = &picture->cells[i];
         bytes += sizeof(lm_render_cell);
@@ -115,6 +117,9 @@ void lm_pictures_take_tables(lm_picture_stage *stage, const lm_cuda_batch *batch
         lm_arena_take(arena, encoded ? lm_encode_tables_bytes(encoded) : 0, LM_PIXEL_ALIGNMENT);
     lm_render_cell *next = stage->cells.host;
     for (size_t i = 0; i < batch->picture_count; i++) {
+        const lm_mesh *mesh = batch->pictures[i].job->mesh;
+        batch->pictures[i].mesh =
+            mesh ? lm_arena_copy(arena, mesh, mesh->bytes, LM_PIXEL_ALIGNMENT) : NULL;
         batch->pictures[i].table = upload_table(batch, i, arena);
         for (size_t c = 0; c < cell_count(&batch->pictures[i]); c++) {
             *next++ = upload_cell(&batch->pictures[i].cells[c], arena);
@@ -129,6 +134,7 @@ static void add_render(lm_picture_stage *stage, const lm_cuda_picture *picture, 
     lm_batch_picture *placed = (lm_batch_picture *)stage->pictures.host + stage->render_count;
     *placed = (lm_batch_picture){*picture->job, cells, output};
     placed->job.style.table = picture->table;
+    placed->job.mesh = picture->mesh;
     ((uint32_t *)stage->firsts.host)[stage->render_count++] = stage->render_units;
     stage->render_units += lm_render_units(picture->job);
 }

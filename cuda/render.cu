@@ -1,8 +1,8 @@
-/* Composes, resamples and flattens every picture of a batch, a thread a pixel. */
+/* Composes, resamples, warps and flattens every picture of a batch, a thread a pixel. */
 #include "cuda/kernel.h"
 #include "cuda/kernels.h"
 #include "cuda/work.h"
-#include "render/pixel.h"
+#include "render/warp/pixel.h"
 
 enum {
     RENDER_WARPS = 8
@@ -21,7 +21,11 @@ LM_INLINE void render_pictures(const lm_render_arguments *arguments)
         return;
     }
     for (uint32_t y = top + lm_thread() / LM_WARP; y < bottom; y += RENDER_WARPS) {
-        lm_render_pixel(job, picture->cells, x, y, picture->output);
+        if (job->mesh) {
+            lm_warp_pixel(job, picture->cells, x, y, picture->output);
+        } else {
+            lm_render_pixel(job, picture->cells, x, y, picture->output);
+        }
     }
 }
 

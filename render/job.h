@@ -125,6 +125,9 @@ typedef struct {
     uint32_t orientation; /* lm_turn; the axes are those before it */
     lm_render_nodata nodata;
     lm_render_style style;
+    /* Makes the job a warp (render/warp), whose cells are a plain list and whose filter, axes and
+     * orientation are 0. It is an address where the job runs, aligned to 8 bytes, or NULL. */
+    const struct lm_mesh *mesh;
 } lm_render_job;
 
 #endif

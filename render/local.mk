@@ -3,3 +3,4 @@ libcore_la_SOURCES += render/brush.h render/convert.c render/convert.h render/jo
   render/row.c render/row.h render/sample.h render/taps.h
 
 include render/encode/local.mk
+include render/warp/local.mk

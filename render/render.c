@@ -4,6 +4,7 @@
 #include "render/paint.h"
 #include "render/pixel.h"
 #include "render/row.h"
+#include "render/warp/warp.h"
 
 enum {
     /* Short runs keep the slow way to the pixels near nodata. */
@@ -50,6 +51,9 @@ static size_t resampler_bytes(const lm_render_job *job)
 
 size_t lm_render_scratch_bytes(const lm_render_job *job)
 {
+    if (job->mesh) {
+        return lm_warp_scratch_bytes(job);
+    }
     const size_t row = (size_t)lm_upright_width(job) * lm_layout_pixel_bytes(&job->output);
     return resampler_bytes(job) + (job->orientation ? row : 0);
 }
@@ -70,6 +74,10 @@ static void orient_row(const lm_render_job *job, const uint8_t *row, uint32_t y,
 void lm_render(const lm_render_job *job, const lm_render_cell *cells, void *scratch,
                uint8_t *output)
 {
+    if (job->mesh) {
+        lm_render_warp(job, cells, scratch, output);
+        return;
+    }
     const lm_resampler resampler = job->filter == LM_FILTER_COPY
                                        ? (lm_resampler){.job = job, .cells = cells}
                                        : lm_resampler_start(job, cells, scratch);

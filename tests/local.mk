@@ -19,6 +19,7 @@ include tests/encode/local.mk
 include tests/cuda/local.mk
 include tests/format/local.mk
 include tests/view/local.mk
+include tests/warp/local.mk
 include tests/engine/local.mk
 include tests/server/local.mk
 endif

@@ -8,5 +8,6 @@ libcore_la_SOURCES += \
 include tiles/format/local.mk
 include tiles/style/local.mk
 include tiles/view/local.mk
+include tiles/map/local.mk
 include tiles/engine/local.mk
 include tiles/export/local.mk

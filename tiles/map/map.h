@@ -16,8 +16,11 @@ enum {
 typedef struct {
     lm_geo_bounds degrees; /* the image's, as far as the map goes */
     lm_geo_bounds metres;  /* the same in EPSG:3857; west > east across the antimeridian */
-    /* In the image's middle: the place in degrees, and the map's metres that a pixel covers. */
-    double longitude, latitude, pixel_metres;
+    /* As near the image's middle as the map goes: the place in degrees, and how many columns and
+     * rows a square metre of the map spans. */
+    double longitude, latitude;
+    double columns_per_metre, rows_per_metre;
+    double pixel_metres; /* of the map, where pixels are smallest */
     /* For tiles of LM_TILE_SIZE: where the image fits one tile, and where none of its detail is
      * lost. Tiles are served at all other zooms too. */
     uint32_t min_zoom, max_zoom;
@@ -31,6 +34,19 @@ const lm_map *lm_map_of(const lm_image *image, lm_error *error);
  * shows the same ground in more pixels. Off the data it is transparent, and needs no cell. */
 bool lm_view_of_map_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,
                          uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error);
+
+/* A rectangle of the map, in pixels. */
+typedef struct {
+    double west, north, pixel_metres;
+    uint32_t width, height;
+} lm_map_area;
+
+lm_map_area lm_map_tile_area(uint32_t zoom, uint32_t column, uint32_t row, uint32_t size);
+
+/* The part of an area from pixel (x, y), at most `side` wide and high. */
+lm_map_area lm_map_part(const lm_map_area *area, uint32_t x, uint32_t y, uint32_t side);
+
+bool lm_map_area_is_outside(const lm_map *map, const lm_map_area *area);
 
 /* Whether a tile lies clear of the image's bounds. One inside them may still show nothing. */
 bool lm_map_tile_is_outside(const lm_map *map, uint32_t zoom, uint32_t column, uint32_t row);

@@ -23,17 +23,19 @@ enum {
     KEY_RESAMPLING_SHIFT = 2,
 };
 
-/* Only a zoom depends on the resampling, so the other surfaces' cells serve every choice. */
+/* Only a zoom or a map depends on the resampling, so the other surfaces' cells serve every choice.
+ */
 static uint16_t treatment(lm_surface surface)
 {
     const lm_sampling *sampling = &surface.sampling;
-    const uint32_t resampling = surface.kind == LM_SURFACE_ZOOM ? sampling->resampling : 0;
+    const uint32_t resampling = surface.kind == LM_SURFACE_ZOOM || surface.kind == LM_SURFACE_MAP
+                                    ? sampling->resampling
+                                    : 0;
     return (uint16_t)((sampling->has_nodata ? KEY_NODATA : 0) |
                       (sampling->classes ? KEY_CLASSES : 0) | resampling << KEY_RESAMPLING_SHIFT);
 }
 
-static lm_cell_key derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column,
-                               uint32_t row)
+lm_cell_key lm_derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column, uint32_t row)
 {
     return (lm_cell_key){.column = column,
                          .row = row,
@@ -179,26 +181,30 @@ static uint64_t pixel_count(const lm_mosaic *mosaic)
 
 /* Of derived cells of 2^bits pixels, or of larger ones where those would be too many. */
 static lm_mosaic bounded_mosaic(const lm_image *image, lm_derivation derivation, uint32_t bits,
-                                lm_window window)
+                                lm_window window, uint32_t most)
 {
     lm_mosaic mosaic = lay_out(image, derivation, bits, window);
-    while (cell_count(&mosaic) > LM_MAX_RECIPE_CELLS) {
+    while (cell_count(&mosaic) > most) {
         mosaic = lay_out(image, derivation, ++bits, window);
     }
     return mosaic;
 }
 
+static lm_derivation copy_of(lm_surface surface)
+{
+    const lm_mapping same = {.step = INT64_C(1) << LM_POSITION_BITS};
+    return (lm_derivation){.filter = LM_FILTER_COPY, .source = surface, .x = same, .y = same};
+}
+
 /* The window put together from derived cells of its own surface, each smaller than itself. */
 static lm_mosaic stepwise_mosaic(const lm_image *image, lm_surface surface, lm_window window)
 {
-    const lm_mapping same = {.step = INT64_C(1) << LM_POSITION_BITS};
-    const lm_derivation copy = {.filter = LM_FILTER_COPY, .source = surface, .x = same, .y = same};
     const uint32_t longer = LM_MAX(lm_range_count(window.x), lm_range_count(window.y));
     uint32_t bits = usual_cell_bits(image, surface);
     while (bits > 0 && 1U << bits >= longer) {
         bits--;
     }
-    return bounded_mosaic(image, copy, bits, window);
+    return bounded_mosaic(image, copy_of(surface), bits, window, LM_MAX_RECIPE_CELLS);
 }
 
 lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window window)
@@ -226,7 +232,18 @@ lm_mosaic lm_mosaic_for_derivation(const lm_image *image, lm_derivation derivati
     return cell_count(&direct) <= LM_MAX_RECIPE_CELLS
                ? direct
                : bounded_mosaic(image, derivation, usual_cell_bits(image, derivation.source),
-                                window);
+                                window, LM_MAX_RECIPE_CELLS);
+}
+
+lm_mosaic lm_mosaic_of(const lm_image *image, lm_surface surface, lm_window window, uint32_t most)
+{
+    if (is_tiled(surface)) {
+        const lm_mosaic mosaic = lm_mosaic_for(image, surface, window);
+        if (cell_count(&mosaic) <= most) {
+            return mosaic;
+        }
+    }
+    return bounded_mosaic(image, copy_of(surface), usual_cell_bits(image, surface), window, most);
 }
 
 /* The part of a level's tile that reduced `pixels` stand for. */
@@ -318,7 +335,7 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
 {
     const lm_surface source = mosaic->derivation.source;
     if (mosaic->cell_bits != TILE_GRID) {
-        return derived_ingredient(image, derived_key(source, mosaic->cell_bits, column, row),
+        return derived_ingredient(image, lm_derived_key(source, mosaic->cell_bits, column, row),
                                   ingredient, error);
     }
     const bool component = source.kind == LM_SURFACE_COMPONENT;
@@ -332,8 +349,8 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
     if (!absent && (missing || smeared)) {
         const lm_surface stand_in = lm_surface_like(
             source, reduction > 0 ? LM_SURFACE_AVERAGED : LM_SURFACE_REDRAWN, (int32_t)reduction);
-        return derived_ingredient(image, derived_key(stand_in, TILE_GRID, column, row), ingredient,
-                                  error);
+        return derived_ingredient(image, lm_derived_key(stand_in, TILE_GRID, column, row),
+                                  ingredient, error);
     }
     const lm_cell_key key = {.column = column,
                              .row = row,

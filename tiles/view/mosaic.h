@@ -37,8 +37,13 @@ lm_mosaic lm_mosaic_for(const lm_image *image, lm_surface surface, lm_window win
 lm_mosaic lm_mosaic_for_derivation(const lm_image *image, lm_derivation derivation,
                                    lm_window window);
 
+/* At most `most` cells, which is 4 or more, that hold the window's own pixels. */
+lm_mosaic lm_mosaic_of(const lm_image *image, lm_surface surface, lm_window window, uint32_t most);
+
 bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32_t column,
                           uint32_t row, lm_ingredient *ingredient, lm_error *error);
+
+lm_cell_key lm_derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column, uint32_t row);
 
 /* What a derived cell shows. */
 lm_surface lm_derived_surface(lm_cell_key key);

@@ -1,6 +1,7 @@
 #include "tiles/view/recipe.h"
 
 #include "render/render.h"
+#include "tiles/map/recipe.h"
 #include "tiles/view/mosaic.h"
 
 #include <math.h>
@@ -135,8 +136,10 @@ static lm_recipe *recipe_for_window(const lm_image *image, lm_surface surface, l
 
 lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_error *error)
 {
-    return recipe_for_window(image, lm_derived_surface(derived), lm_derived_window(image, derived),
-                             error);
+    const lm_surface surface = lm_derived_surface(derived);
+    return surface.kind == LM_SURFACE_MAP
+               ? lm_recipe_for_map_cell(image, derived, error)
+               : recipe_for_window(image, surface, lm_derived_window(image, derived), error);
 }
 
 static lm_range shown_range(uint32_t first, uint32_t count, uint64_t extent)
@@ -144,13 +147,8 @@ static lm_range shown_range(uint32_t first, uint32_t count, uint64_t extent)
     return (lm_range){first, (uint32_t)(LM_MIN((uint64_t)first + count, extent) - 1)};
 }
 
-lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_view *view,
-                           lm_error *error)
+void lm_recipe_choose_encoding(lm_recipe *recipe, const lm_view *view)
 {
-    if (!recipe || !lm_look_paint(image, &view->style, &recipe->job, error)) {
-        free(recipe);
-        return NULL;
-    }
     lm_layout *output = &recipe->job.output;
     lm_encoding *encoding = &recipe->encoding;
     *encoding = view->encoding;
@@ -161,6 +159,16 @@ lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_vi
     if (encoding->quality == 0) {
         encoding->quality = LM_DEFAULT_QUALITY;
     }
+}
+
+lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_view *view,
+                           lm_error *error)
+{
+    if (!recipe || !lm_look_paint(image, &view->style, &recipe->job, error)) {
+        free(recipe);
+        return NULL;
+    }
+    lm_recipe_choose_encoding(recipe, view);
     return recipe;
 }
 
@@ -327,6 +335,9 @@ lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_err
         lm_error_set(error, LM_ERROR_LIMIT, "a view is at most %d pixels wide and high",
                      LM_MAX_VIEW_SIZE);
         return NULL;
+    }
+    if (view->kind == LM_VIEW_MAP) {
+        return lm_recipe_for_map_tile(image, view, error);
     }
     if (view->kind == LM_VIEW_SCALED) {
         return recipe_for_scaled(image, view, error);

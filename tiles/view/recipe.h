@@ -35,4 +35,7 @@ lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_err
 lm_recipe *lm_recipe_paint(lm_recipe *recipe, const lm_image *image, const lm_view *view,
                            lm_error *error);
 
+/* The second half of that, for a recipe whose output is 8-bit RGB already. */
+void lm_recipe_choose_encoding(lm_recipe *recipe, const lm_view *view);
+
 #endif

@@ -15,6 +15,8 @@ typedef enum {
     LM_SURFACE_ZOOM,      /* the zoom that shrinks by `exponent`, scaled from the level */
     LM_SURFACE_REDRAWN,   /* the level, scaled from the next finer one */
     LM_SURFACE_AVERAGED,  /* the level halved `exponent` times, from tiles decoded in full */
+    /* Only in keys: part `exponent` of a map tile of zoom `level` and size `component`. */
+    LM_SURFACE_MAP,
 } lm_surface_kind;
 
 typedef struct {

@@ -16,6 +16,8 @@ typedef enum {
     LM_VIEW_COMPONENT,
     /* Like a level, but of the picture that `scaling` makes. */
     LM_VIEW_SCALED,
+    /* Tile (x, y) of zoom `level` on Web Mercator, `width` pixels square (tiles/map/map.h). */
+    LM_VIEW_MAP,
 } lm_view_kind;
 
 /* A zoom's format when the client named none: JPEG, or PNG where the picture has transparency. */

@@ -1,0 +1,193 @@
+#include "tiles/map/map.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    /* The scale is measured on a grid over the image, each time from a place and two beside it. */
+    PROBES_ACROSS = 9,
+    PROBES = PROBES_ACROSS * PROBES_ACROSS,
+    PROBE_POINTS = 3,
+};
+
+static const double PROBE_PIXELS = 1.0 / 64;
+static const double WORLD = 2 * LM_MERCATOR_EDGE;
+
+static double on_map(double latitude)
+{
+    return fmin(fmax(latitude, -LM_MERCATOR_LATITUDE), LM_MERCATOR_LATITUDE);
+}
+
+static double easting(double longitude)
+{
+    return longitude / 180 * LM_MERCATOR_EDGE;
+}
+
+static double northing(double latitude)
+{
+    return asinh(tan(latitude / 180 * M_PI)) / M_PI * LM_MERCATOR_EDGE;
+}
+
+static double width_of(const lm_geo_bounds *metres)
+{
+    return metres->east - metres->west + (metres->west > metres->east ? WORLD : 0);
+}
+
+static void place_probes(const lm_image *image, double *x, double *y)
+{
+    for (size_t i = 0; i < (size_t)PROBES * PROBE_POINTS; i++) {
+        const size_t probe = i / PROBE_POINTS, point = i % PROBE_POINTS;
+        const size_t column = probe % PROBES_ACROSS, row = probe / PROBES_ACROSS;
+        x[i] = image->picture.width * ((double)column + 0.5) / PROBES_ACROSS +
+               (point == 1 ? PROBE_PIXELS : 0);
+        y[i] = image->picture.height * ((double)row + 0.5) / PROBES_ACROSS +
+               (point == 2 ? PROBE_PIXELS : 0);
+    }
+}
+
+/* Fills what a map says of one place, unless the probe failed. */
+static bool measure(const double *longitudes, const double *latitudes, lm_map *map)
+{
+    const double stretch = 1 / cos(on_map(latitudes[0]) / 180 * M_PI);
+    double east[2], north[2]; /* metres for a column, and for a row */
+    for (size_t i = 0; i < 2; i++) {
+        east[i] = easting(remainder(longitudes[i + 1] - longitudes[0], 360)) / PROBE_PIXELS;
+        north[i] = easting(latitudes[i + 1] - latitudes[0]) * stretch / PROBE_PIXELS;
+    }
+    const double area = fabs(east[0] * north[1] - east[1] * north[0]);
+    map->longitude = remainder(longitudes[0], 360);
+    map->latitude = on_map(latitudes[0]);
+    map->columns_per_metre = (fabs(east[1]) + fabs(north[1])) / area;
+    map->rows_per_metre = (fabs(east[0]) + fabs(north[0])) / area;
+    map->pixel_metres = fmin(hypot(east[0], north[0]), hypot(east[1], north[1]));
+    return area > 0 && isfinite(area);
+}
+
+/* Probes off the map, around a pole, count only if there are no others. */
+static uint32_t rank_of(uint32_t probe, double latitude)
+{
+    const int32_t column = (int32_t)(probe % PROBES_ACROSS) - PROBES_ACROSS / 2;
+    const int32_t row = (int32_t)(probe / PROBES_ACROSS) - PROBES_ACROSS / 2;
+    return (uint32_t)(column * column + row * row) + (on_map(latitude) == latitude ? 0 : PROBES);
+}
+
+static bool find_scale(const lm_image *image, lm_map *map, lm_error *error)
+{
+    double x[PROBES * PROBE_POINTS], y[PROBES * PROBE_POINTS];
+    place_probes(image, x, y);
+    if (!image->geo->transform(image->geo, LM_GEO_PIXEL_TO_LONLAT, LM_COUNT(x), x, y, error)) {
+        return false;
+    }
+    double finest = INFINITY;
+    uint32_t best = UINT32_MAX;
+    for (uint32_t probe = 0; probe < PROBES; probe++) {
+        const size_t first = (size_t)probe * PROBE_POINTS;
+        const uint32_t rank = rank_of(probe, y[first]);
+        lm_map found = {0};
+        if (measure(x + first, y + first, &found)) {
+            finest = rank < PROBES ? fmin(finest, found.pixel_metres) : finest;
+            *map = rank < best ? found : *map;
+            best = LM_MIN(best, rank);
+        }
+    }
+    map->pixel_metres = fmin(finest, map->pixel_metres);
+    return best != UINT32_MAX ||
+           lm_fail(error, LM_ERROR_UNSUPPORTED, "the image's pixels have no place on the Earth");
+}
+
+static uint32_t as_zoom(double zoom)
+{
+    return (uint32_t)fmin(fmax(zoom, 0), LM_MAX_MAP_ZOOM);
+}
+
+static void set_extent(lm_map *map, lm_geo_bounds bounds)
+{
+    const double slack = 0.02; /* an image cut to a zoom's own grid must not miss it by rounding */
+    bounds.south = on_map(bounds.south);
+    bounds.north = on_map(bounds.north);
+    map->degrees = bounds;
+    map->metres = (lm_geo_bounds){easting(bounds.west), northing(bounds.south),
+                                  easting(bounds.east), northing(bounds.north)};
+    const double extent = fmax(width_of(&map->metres), map->metres.north - map->metres.south);
+    map->max_zoom = as_zoom(ceil(log2(WORLD / LM_TILE_SIZE / map->pixel_metres) - slack));
+    map->min_zoom = LM_MIN(as_zoom(floor(log2(WORLD / extent) + slack)), map->max_zoom);
+}
+
+const lm_map *lm_map_of(const lm_image *image, lm_error *error)
+{
+    const lm_map *known = lm_image_attached(image, LM_ATTACHED_MAP);
+    if (known) {
+        return known;
+    }
+    if (!lm_image_is_mapped(image)) {
+        lm_error_set(error, LM_ERROR_UNSUPPORTED, "the image cannot be put on a map: %s",
+                     image->geo ? image->geo->problem : "it is not georeferenced");
+        return NULL;
+    }
+    lm_map *map = calloc(1, sizeof *map);
+    if (!(map ? find_scale(image, map, error) : lm_fail_memory(error))) {
+        free(map);
+        return NULL;
+    }
+    set_extent(map, image->geo->bounds);
+    return lm_image_attach(image, LM_ATTACHED_MAP, map, free);
+}
+
+bool lm_view_of_map_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,
+                         uint32_t size, lm_encoding encoding, lm_view *view, lm_error *error)
+{
+    if (size < LM_MIN_TILE_SIZE || size > LM_MAX_VIEW_SIZE) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "size must be from %d to %d", LM_MIN_TILE_SIZE,
+                       LM_MAX_VIEW_SIZE);
+    }
+    if (zoom > LM_MAX_MAP_ZOOM) {
+        return lm_fail(error, LM_ERROR_NOT_FOUND, "no zoom %u: the deepest is %d", zoom,
+                       LM_MAX_MAP_ZOOM);
+    }
+    if (column >> zoom || row >> zoom) {
+        return lm_fail(error, LM_ERROR_NOT_FOUND, "tile %u/%u lies outside zoom %u", column, row,
+                       zoom);
+    }
+    *view = (lm_view){.x = column,
+                      .y = row,
+                      .width = size,
+                      .height = size,
+                      .level = (uint16_t)zoom,
+                      .kind = LM_VIEW_MAP,
+                      .encoding = encoding,
+                      .painted = true};
+    return lm_image_is_mapped(image) || lm_map_of(image, error);
+}
+
+lm_map_area lm_map_tile_area(uint32_t zoom, uint32_t column, uint32_t row, uint32_t size)
+{
+    const double side = ldexp(WORLD, -(int)zoom);
+    return (lm_map_area){column * side - LM_MERCATOR_EDGE, LM_MERCATOR_EDGE - row * side,
+                         side / size, size, size};
+}
+
+lm_map_area lm_map_part(const lm_map_area *area, uint32_t x, uint32_t y, uint32_t side)
+{
+    return (lm_map_area){area->west + x * area->pixel_metres, area->north - y * area->pixel_metres,
+                         area->pixel_metres, LM_MIN(side, area->width - x),
+                         LM_MIN(side, area->height - y)};
+}
+
+/* Bounds come from points along the image's edges, which may bulge between them. */
+bool lm_map_area_is_outside(const lm_map *map, const lm_map_area *area)
+{
+    const double bulge = 1.01;
+    const lm_geo_bounds *bounds = &map->metres;
+    const double width = width_of(bounds), height = bounds->north - bounds->south;
+    const double across = area->width * area->pixel_metres;
+    const double down = area->height * area->pixel_metres;
+    const double east = remainder(area->west + across / 2 - (bounds->west + width / 2), WORLD);
+    const double north = area->north - down / 2 - (bounds->south + height / 2);
+    return 2 * fabs(east) > across + bulge * width || 2 * fabs(north) > down + bulge * height;
+}
+
+bool lm_map_tile_is_outside(const lm_map *map, uint32_t zoom, uint32_t column, uint32_t row)
+{
+    const lm_map_area area = lm_map_tile_area(zoom, column, row, 1);
+    return lm_map_area_is_outside(map, &area);
+}

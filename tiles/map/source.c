@@ -1,0 +1,160 @@
+#include "tiles/map/source.h"
+
+#include <math.h>
+
+/* A level serves a zoom that is finer by this factor, as sizes and scales are rounded. */
+static const double NEARLY = 1.02;
+
+/* A scale within this factor of the one in the image's middle counts as that. */
+static const double ALIKE = 1.25;
+
+/* Closer to an edge than this, a mesh's rounding may put a place on either side. */
+static const double GRAZE = 1.0 / 512;
+
+/* Where one direction shrinks far more than the other, the kernel would otherwise grow too wide. */
+static double affordable(double least, double most)
+{
+    return fmax(least, most / 2);
+}
+
+/* By how much an area shrinks the image. All over a scene it is one number, so neighbours agree on
+ * a level. Only an image so large that the map's scale varies over it has several. */
+static double shrinkage(const lm_map *map, const lm_map_area *area, const lm_survey *survey)
+{
+    double least = INFINITY, most = 0;
+    for (uint32_t i = 0; i < survey->patch_count; i++) {
+        const lm_survey_patch *patch = &survey->patches[i];
+        if (patch->nodes && patch->scale.x > 0) {
+            least = fmin(least, fmin(patch->scale.x, patch->scale.y));
+            most = fmax(most, fmax(patch->scale.x, patch->scale.y));
+        }
+    }
+    const double here = affordable(least, most);
+    const double usual =
+        area->pixel_metres * affordable(fmin(map->columns_per_metre, map->rows_per_metre),
+                                        fmax(map->columns_per_metre, map->rows_per_metre));
+    return most == 0 || (here < usual * ALIKE && usual < here * ALIKE) ? usual : here;
+}
+
+/* A wavelet's level keeps every 2^r-th place, while an overview is stretched over the image. */
+static lm_point level_factor(const lm_image *image, const lm_level *level)
+{
+    return level->cosited ? (lm_point){level->downsample, level->downsample}
+                          : (lm_point){(double)image->picture.width / level->width,
+                                       (double)image->picture.height / level->height};
+}
+
+static bool serves(const lm_image *image, const lm_level *level, lm_sampling sampling,
+                   double wanted)
+{
+    const lm_point factor = level_factor(image, level);
+    return fmax(factor.x, factor.y) <= wanted && !(sampling.classes && level->cosited);
+}
+
+static void choose_surface(const lm_image *image, lm_sampling sampling, double wanted,
+                           lm_warp_source *source)
+{
+    uint16_t index = (uint16_t)(image->level_count - 1);
+    while (index > 0 && !serves(image, &image->levels[index], sampling, wanted)) {
+        index--;
+    }
+    const lm_level *level = &image->levels[index];
+    const lm_point factor = level_factor(image, level);
+    const int32_t times = lm_clamp(ilogb(wanted / fmax(factor.x, factor.y)), 0, LM_MAX_SHRINK);
+    /* A wavelet smears nodata into its surroundings. Halved surfaces leave those out. */
+    const bool stored = times == 0 && !(level->cosited && index > 0 && sampling.has_nodata);
+    source->surface = (lm_surface){.kind = stored ? LM_SURFACE_LEVEL : LM_SURFACE_HALVED,
+                                   .level = index,
+                                   .exponent = times,
+                                   .sampling = sampling};
+    source->scale = (lm_point){ldexp(1 / factor.x, -times), ldexp(1 / factor.y, -times)};
+    if (stored && level->cosited) {
+        source->offset = (lm_point){0.5 - (level->first_x + 0.5) / factor.x,
+                                    0.5 - (level->first_y + 0.5) / factor.y};
+    }
+}
+
+lm_point lm_on_surface(const lm_warp_source *source, lm_point place)
+{
+    return (lm_point){place.x * source->scale.x + source->offset.x,
+                      place.y * source->scale.y + source->offset.y};
+}
+
+static lm_box clipped(lm_box box, lm_box to)
+{
+    return (lm_box){{fmax(box.low.x, to.low.x), fmax(box.low.y, to.low.y)},
+                    {fmin(box.high.x, to.high.x), fmin(box.high.y, to.high.y)}};
+}
+
+uint32_t lm_sheet_for(const lm_warp_source *source, lm_box box)
+{
+    if (!lm_boxes_meet(box, source->image)) {
+        return LM_MESH_SHEETS;
+    }
+    return lm_box_holds(source->sheets[0], clipped(box, source->image)) ? 0 : 1;
+}
+
+/* The longer one, on the surface. */
+static double side_of(const lm_warp_source *source, lm_box box)
+{
+    return fmax((box.high.x - box.low.x) * source->scale.x,
+                (box.high.y - box.low.y) * source->scale.y);
+}
+
+/* A sheet that grew past `usual_side` would span a seam, and the cells in between. */
+static void add_to_sheets(lm_warp_source *source, lm_box box, double usual_side)
+{
+    source->covered &= lm_box_holds(source->image, lm_box_grown(box, GRAZE / source->scale.x));
+    if (!lm_boxes_meet(box, source->image)) {
+        return;
+    }
+    box = clipped(box, source->image);
+    double least = INFINITY;
+    uint32_t best = 0;
+    for (uint32_t i = 0; i < source->sheet_count; i++) {
+        const double side = side_of(source, lm_box_union(source->sheets[i], box));
+        best = side < least ? i : best;
+        least = fmin(least, side);
+    }
+    if (least > usual_side && source->sheet_count < LM_MESH_SHEETS) {
+        source->sheets[source->sheet_count++] = box;
+    } else {
+        source->sheets[best] = lm_box_union(source->sheets[best], box);
+    }
+}
+
+static void add_patch(lm_warp_source *source, const lm_survey_patch *patch)
+{
+    const double stretch = fmax(patch->scale.x * source->scale.x, patch->scale.y * source->scale.y);
+    const double usual_side = 2 * LM_MAX_WARP_SIDE * fmax(stretch, 1);
+    if (!patch->nodes) {
+        source->covered = false;
+    } else if (patch->spacing_bits > 0) {
+        add_to_sheets(source, lm_survey_patch_box(patch), usual_side);
+    } else {
+        for (uint32_t i = 0; i < patch->width * patch->height; i++) {
+            const lm_point node =
+                patch->nodes[i / patch->width * patch->nodes_across + i % patch->width];
+            add_to_sheets(source, (lm_box){node, node}, usual_side);
+        }
+    }
+}
+
+bool lm_choose_warp_source(const lm_image *image, const lm_map *map, lm_sampling sampling,
+                           const lm_map_area *area, const lm_survey *survey, lm_warp_source *source,
+                           lm_error *error)
+{
+    *source = (lm_warp_source){.image = lm_box_of_image(image), .covered = true};
+    choose_surface(image, sampling, fmax(shrinkage(map, area, survey) * NEARLY, 1), source);
+    for (uint32_t i = 0; i < survey->patch_count; i++) {
+        add_patch(source, &survey->patches[i]);
+    }
+    for (uint32_t i = 0; i < source->sheet_count; i++) {
+        if (side_of(source, source->sheets[i]) > LM_MAX_SHEET_SIDE) {
+            return lm_fail(error, LM_ERROR_LIMIT,
+                           "the image's projection tears this tile into more than %d pieces",
+                           LM_MESH_SHEETS);
+        }
+    }
+    return true;
+}
