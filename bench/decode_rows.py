@@ -89,21 +89,27 @@ def band_side(bench: Bench, file: Path) -> int:
     return int(json.loads(output_of(bench.lamella, "info", file))["width"])
 
 
-def check_band(bench: Bench, file: Path, where: str) -> None:
+def check_corner(file: Path, pixels: reference.Pixels) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        ours, theirs = Path(folder, "ours.png"), Path(folder, "theirs.rawl")
-        output_of(bench.lamella, "decode", file, ours, "--region", f"0,0,{WINDOW},{WINDOW}",
+        samples = Path(folder, "corner.rawl")
+        output_of("opj_decompress", "-i", file, "-o", samples, "-d", f"0,0,{WINDOW},{WINDOW}")
+        expected = np.fromfile(samples, "<u2").reshape(WINDOW, WINDOW).astype(np.int32)
+    reference.check_pixels(pixels, expected, most=0)
+
+
+def our_corner(bench: Bench, file: Path, where: str) -> reference.Pixels:
+    with tempfile.TemporaryDirectory() as folder:
+        picture = Path(folder, "corner.png")
+        output_of(bench.lamella, "decode", file, picture, "--region", f"0,0,{WINDOW},{WINDOW}",
                   *backend_options(bench, where))
-        output_of("opj_decompress", "-i", file, "-o", theirs, "-d", f"0,0,{WINDOW},{WINDOW}")
-        expected = np.fromfile(theirs, "<u2").reshape(WINDOW, WINDOW).astype(np.int32)
-        reference.check_pixels(reference.open_picture(ours), expected, most=0)
+        return reference.open_picture(picture)
 
 
 def our_band(bench: Bench, size: str, band: Band, where: str) -> list[Result]:
     """The time of one band in a stream of them, which leaves out the start of the program."""
     file = band(bench)
     figures = run_lamella(bench, file, where)
-    check_band(bench, file, where)
+    check_corner(file, our_corner(bench, file, where))
     bands = figures["pixel_bytes"] / (2 * band_side(bench, file) ** 2)
     return [Result(BANDS, f"{size}, {describe(bench, where)}", "Lamella",
                    1000 * figures["seconds"] / bands, MS, against=f"band-{size}-openjpeg",
@@ -111,7 +117,10 @@ def our_band(bench: Bench, size: str, band: Band, where: str) -> list[Result]:
 
 
 def peer_band(bench: Bench, size: str, band: Band) -> list[Result]:
-    figures, _ = run_peer(bench, "OpenJPEG", f"1x{bench.cores}", [band(bench)])
+    file = band(bench)
+    figures, pixels = run_peer(bench, "OpenJPEG", f"1x{bench.cores}", [file])
+    samples = np.frombuffer(pixels, np.uint16).reshape(-1, band_side(bench, file))
+    check_corner(file, samples[:WINDOW, :WINDOW].astype(np.int32))
     return [Result(BANDS, f"{size}, {describe(bench, 'cores')}", f"OpenJPEG {figures['version']}",
                    1000 / figures["per_second"], MS, details=figures)]
 

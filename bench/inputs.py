@@ -113,7 +113,7 @@ def split_codestream(tile: bytes) -> tuple[bytes, bytearray]:
         if not tile.startswith(COMMENT, position):
             header += tile[position:end]
         position = end
-    return header, bytearray(tile[position : tile.rindex(END_OF_CODESTREAM)])
+    return header, bytearray(tile[position:tile.rindex(END_OF_CODESTREAM)])
 
 
 def join_as_tiles(tiles: list[bytes], side: int) -> bytes:

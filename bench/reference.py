@@ -39,7 +39,7 @@ def decoded(codestream: Path, *options: str) -> Pixels:
 def stored_tile(slide: Slide, x: int, y: int) -> Pixels:
     (column, left), (row, top) = divmod(x * TILE, slide.cell), divmod(y * TILE, slide.cell)
     cell = decoded(slide.codestreams[(row * slide.columns + column) % len(slide.codestreams)])
-    return cell[top : top + TILE, left : left + TILE]
+    return cell[top:top + TILE, left:left + TILE]
 
 
 def expected_tile(slide: Slide, x: int, y: int, shrink: int) -> Pixels:

@@ -88,7 +88,7 @@ class Exchange:
         if not length or not self.received.startswith(b"HTTP/1.1 200"):
             raise Failed(f"tile {self.tile} was answered with {bytes(self.received[:300])!r}")
         complete = len(self.received) >= end + 4 + int(length[1])
-        return bytes(self.received[end + 4 :]) if complete else None
+        return bytes(self.received[end + 4:]) if complete else None
 
 
 def browse(idle: list[socket.socket], slide: Slide, seconds: float) -> list[Exchange]:
