@@ -1,7 +1,5 @@
 #include "cuda/block/tables.h"
 
-#include <stdlib.h>
-
 static void fill_transitions(uint32_t *transitions)
 {
     for (uint32_t state = 0; state < LM_COUNT(lm_mq_states); state++) {
@@ -18,11 +16,11 @@ static void fill_nearness(uint16_t nearness[LM_PATCH_ROWS][64])
 {
     for (uint32_t lane = 0; lane < 32; lane++) {
         for (uint32_t sample = 0; sample < 32; sample++) {
-            const int right = (int)lm_lane_column(sample) - (int)lm_lane_column(lane);
-            const int down = (int)lm_lane_row(sample) - (int)lm_lane_row(lane);
-            if (abs(right) <= 1 && abs(down) <= 1) {
+            const uint32_t column = lm_lane_column(sample) + 1 - lm_lane_column(lane);
+            const uint32_t row = lm_lane_row(sample) + 1 - lm_lane_row(lane);
+            if (column < 3 && row < 3) {
                 nearness[lm_lane_row(lane)][sample + 32 - lane] =
-                    (uint16_t)(1U << (3 * (down + 1) + right + 1));
+                    (uint16_t)(1U << (3 * row + column));
             }
         }
     }
