@@ -99,6 +99,29 @@ static bool set_up(lm_image_file *file, const char *id, const char *source_id, l
     return true;
 }
 
+static void destroy_file(lm_image_file *file)
+{
+    for (size_t i = 0; i < LM_ATTACHED_COUNT; i++) {
+        if (file->attachments[i].value) {
+            file->attachments[i].destroy(file->attachments[i].value);
+        }
+    }
+    if (file->state) {
+        file->format->close(file->state);
+    }
+    lm_image_close_members(file);
+    while (file->kept) {
+        lm_kept *freed = file->kept;
+        file->kept = freed->next;
+        free(freed);
+    }
+    if (file->source) {
+        lm_source_close(file->source);
+    }
+    lm_budget_release(file->settings.budget, file->charged);
+    free(file);
+}
+
 lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_file_format *format,
                                 const lm_open_settings *settings, lm_error *error)
 {
@@ -110,7 +133,7 @@ lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_
     *file = (lm_image_file){
         .image.plane_count = 1, .format = format, .settings = *settings, .references = 1};
     if (!set_up(file, id, source_id, error)) {
-        lm_image_release(&file->image);
+        destroy_file(file);
         return NULL;
     }
     return file;
@@ -140,28 +163,9 @@ void lm_image_retain(const lm_image *image)
 void lm_image_release(const lm_image *image)
 {
     lm_image_file *file = file_of(image);
-    if (!file || atomic_fetch_sub(&file->references, 1) > 1) {
-        return;
+    if (file && atomic_fetch_sub(&file->references, 1) == 1) {
+        destroy_file(file);
     }
-    for (size_t i = 0; i < LM_ATTACHED_COUNT; i++) {
-        if (file->attachments[i].value) {
-            file->attachments[i].destroy(file->attachments[i].value);
-        }
-    }
-    if (file->state) {
-        file->format->close(file->state);
-    }
-    lm_image_close_members(file);
-    while (file->kept) {
-        lm_kept *freed = file->kept;
-        file->kept = freed->next;
-        free(freed);
-    }
-    if (file->source) {
-        lm_source_close(file->source);
-    }
-    lm_budget_release(file->settings.budget, file->charged);
-    free(file);
 }
 
 void *lm_image_attached(const lm_image *image, lm_attachment slot)

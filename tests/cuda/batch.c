@@ -177,8 +177,9 @@ static lm_cuda_counters count_tiles(const lm_fragment *fragment, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         decodes[i] = (lm_cuda_decode){.fragment = fragment};
         cells[i] = (lm_cuda_cell){LM_CELL_IN_BATCH, i, NULL, fragment->output};
-        pictures[i] = (lm_cuda_picture){
-            &job, &cells[i], {i % 2 ? LM_FORMAT_PNG : LM_FORMAT_JPEG, 85}, NULL, 0};
+        pictures[i] = (lm_cuda_picture){.job = &job,
+                                        .cells = &cells[i],
+                                        .encoding = {i % 2 ? LM_FORMAT_PNG : LM_FORMAT_JPEG, 85}};
     }
     const lm_cuda_counters before = lm_cuda_read_counters(cuda);
     run((lm_cuda_batch){decodes, count, pictures, count});
@@ -221,7 +222,7 @@ START_TEST(a_kept_cell_serves_this_batch_and_a_later_one)
     const lm_render_job job = copy_job(&fragment->output);
     lm_cuda_decode decode = {.fragment = fragment, .destination = lm_cuda_allocate(cuda, bytes)};
     lm_cuda_cell cell = {LM_CELL_IN_BATCH, 0, NULL, fragment->output};
-    lm_cuda_picture picture = {&job, &cell, {LM_FORMAT_RAW, 0}, NULL, 0};
+    lm_cuda_picture picture = {.job = &job, .cells = &cell, .encoding = {LM_FORMAT_RAW, 0}};
     run((lm_cuda_batch){&decode, 1, &picture, 1});
     assert_as_on_cpu(fragment, decode.damage, picture.bytes);
 
@@ -249,7 +250,8 @@ START_TEST(rendering_equals_the_reference)
             cells[i][c] = (lm_cuda_cell){cell->pixels ? LM_CELL_ON_HOST : LM_CELL_ABSENT, 0,
                                          cell->pixels, cell->layout};
         }
-        pictures[i] = (lm_cuda_picture){&jobs[i].job, cells[i], {LM_FORMAT_RAW, 0}, NULL, 0};
+        pictures[i] = (lm_cuda_picture){
+            .job = &jobs[i].job, .cells = cells[i], .encoding = {LM_FORMAT_RAW, 0}};
     }
     run((lm_cuda_batch){NULL, 0, pictures, MAX_CELLS});
     for (uint32_t i = 0; i < MAX_CELLS; i++) {
@@ -272,7 +274,7 @@ START_TEST(noise_takes_a_second_copy_once)
     const lm_layout layout = {128, 128, 3, LM_SAMPLE_U8, 0};
     const lm_render_job job = copy_job(&layout);
     const lm_cuda_cell cell = {LM_CELL_ON_HOST, 0, noise, layout};
-    lm_cuda_picture picture = {&job, &cell, {LM_FORMAT_JPEG, 100}, NULL, 0};
+    lm_cuda_picture picture = {.job = &job, .cells = &cell, .encoding = {LM_FORMAT_JPEG, 100}};
     for (int i = 0; i < 2; i++) {
         run((lm_cuda_batch){NULL, 0, &picture, 1});
         ck_assert_mem_eq(picture.bytes + picture.size - 2, "\xFF\xD9", 2);

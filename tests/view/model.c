@@ -1,8 +1,6 @@
 #include "tests/view/model.h"
 
 #include "render/sample.h"
-#include "tiles/style/profiles.h"
-#include "tiles/style/survey.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,30 +29,60 @@ static lm_level describe_level(const model_options *options, double factor)
     return level;
 }
 
-const lm_image *model_create(model_options options)
-{
-    model *made = malloc(sizeof *made);
-    ck_assert_ptr_nonnull(made);
-    *made =
-        (model){.image = {.picture = {options.width, options.height, 3,
-                                      options.ramps ? LM_SAMPLE_U16 : LM_SAMPLE_U8, options.alpha},
-                          .precision = options.ramps ? 16 : 8,
-                          .colour = {.stored = "rgb"},
-                          .shown_high = options.ramps ? UINT16_MAX : 0,
-                          .level_count = 1,
-                          .levels = made->levels},
-                .levels = {describe_level(&options, 1)},
-                .options = options};
-    for (size_t i = 0; i < LM_COUNT(options.factors) && options.factors[i] > 0; i++) {
-        made->levels[made->image.level_count++] = describe_level(&options, options.factors[i]);
-    }
-    return &made->image;
-}
-
 static uint32_t mix(uint32_t x, uint32_t y, uint32_t more)
 {
     const uint32_t word = (x * 0x9E3779B1U) ^ (y * 0x85EBCA77U) ^ (more * 0xC2B2AE3DU);
     return (word ^ word >> 15) * 0x2C1B3C6DU >> 16;
+}
+
+static lm_layout cell_layout(const lm_image_file *file, lm_cell_key key)
+{
+    const lm_image *image = &file->image;
+    const lm_level *level = &image->levels[key.level];
+    const uint32_t size = level->tile_width;
+    if (key.column * size >= level->width || key.row * size >= level->height ||
+        key.reduction > level->reductions) {
+        ck_abort_msg("level %u has no cell %u, %u", key.level, key.column, key.row);
+    }
+    lm_layout layout = image->picture;
+    layout.width = layout.height = size >> key.reduction;
+    if (level->cosited) {
+        layout.width = LM_MIN(size, level->width - key.column * size);
+        layout.height = LM_MIN(size, level->height - key.row * size);
+    }
+    return layout;
+}
+
+static bool tile_missing(const lm_image_file *file, uint32_t level, uint32_t column, uint32_t row,
+                         bool *missing, lm_error *error)
+{
+    (void)error;
+    const uint32_t one_in = options_of(&file->image)->missing_one_in;
+    *missing = one_in > 0 && mix(column + 1, row + 1, level) % one_in == 0;
+    return true;
+}
+
+const lm_image *model_create(model_options options)
+{
+    static const lm_file_format format = {.cell_layout = cell_layout, .tile_missing = tile_missing};
+    model *made = malloc(sizeof *made);
+    ck_assert_ptr_nonnull(made);
+    *made = (model){
+        .file.format = &format,
+        .file.image = {.picture = {options.width, options.height, 3,
+                                   options.ramps ? LM_SAMPLE_U16 : LM_SAMPLE_U8, options.alpha},
+                       .precision = options.ramps ? 16 : 8,
+                       .colour = {.stored = "rgb"},
+                       .shown_high = options.ramps ? UINT16_MAX : 0,
+                       .level_count = 1,
+                       .plane_count = 1,
+                       .levels = made->levels},
+        .levels = {describe_level(&options, 1)},
+        .options = options};
+    for (size_t i = 0; i < LM_COUNT(options.factors) && options.factors[i] > 0; i++) {
+        made->levels[made->file.image.level_count++] = describe_level(&options, options.factors[i]);
+    }
+    return &made->file.image;
 }
 
 int32_t model_sample(const lm_image *image, uint32_t level, uint32_t reduction, uint32_t x,
@@ -95,57 +123,4 @@ void test_decode_cell(const lm_image *image, const lm_ingredient *cell, uint8_t 
             }
         }
     }
-}
-
-lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key)
-{
-    const lm_level *level = &image->levels[key.level];
-    const uint32_t size = level->tile_width;
-    if (key.column * size >= level->width || key.row * size >= level->height ||
-        key.reduction > level->reductions) {
-        ck_abort_msg("level %u has no cell %u, %u", key.level, key.column, key.row);
-    }
-    lm_layout layout = image->picture;
-    layout.width = layout.height = size >> key.reduction;
-    if (level->cosited) {
-        layout.width = LM_MIN(size, level->width - key.column * size);
-        layout.height = LM_MIN(size, level->height - key.row * size);
-    }
-    return layout;
-}
-
-/* These two would bring tiles/image.c into the program. */
-const lm_band_survey *lm_image_survey(const lm_image *image, lm_error *error)
-{
-    lm_error_set(error, LM_ERROR_UNSUPPORTED, "a model of %u bits has no survey", image->precision);
-    return NULL;
-}
-
-const lm_conversion *lm_image_conversion(const lm_image *image, lm_error *error)
-{
-    lm_error_set(error, LM_ERROR_UNSUPPORTED, "a model of %u bits has no profile",
-                 image->precision);
-    return NULL;
-}
-
-uint32_t lm_image_component_count(const lm_image *image)
-{
-    (void)image;
-    return 0;
-}
-
-lm_component lm_image_component(const lm_image *image, uint32_t level, uint32_t index)
-{
-    (void)image;
-    ck_abort_msg("level %u has no component %u", level, index);
-    return (lm_component){0};
-}
-
-bool lm_image_tile_missing(const lm_image *image, uint32_t level, uint32_t column, uint32_t row,
-                           bool *missing, lm_error *error)
-{
-    (void)error;
-    const uint32_t one_in = options_of(image)->missing_one_in;
-    *missing = one_in > 0 && mix(column + 1, row + 1, level) % one_in == 0;
-    return true;
 }

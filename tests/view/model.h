@@ -1,9 +1,9 @@
-/* An image with no file behind it. It takes the place of tiles/image.c in its program, so that any
- * pyramid can be tried, at any size. */
+/* An image with no file behind it. Any pyramid can be tried, at any size. */
 #ifndef LM_TESTS_VIEW_MODEL_H
 #define LM_TESTS_VIEW_MODEL_H
 
 #include "tests/view/cook.h"
+#include "tiles/format/format.h"
 
 enum {
     MODEL_LEVELS = 6,
@@ -23,7 +23,7 @@ typedef struct {
 } model_options;
 
 typedef struct {
-    lm_image image;
+    lm_image_file file;
     lm_level levels[MODEL_LEVELS];
     model_options options;
 } model;

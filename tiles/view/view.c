@@ -99,7 +99,7 @@ static bool is_part_of_zoom(uint32_t first, uint32_t count, uint32_t scaled, uin
 
 static bool as_zoom(const lm_image *image, const lm_extract *extract, lm_view *view)
 {
-    for (int16_t shrink = 0; shrink < LM_MAX_SHRINK; shrink++) {
+    for (int16_t shrink = 0; shrink < (int16_t)LM_MAX_SHRINK; shrink++) {
         if (is_part_of_zoom(extract->x, extract->width, view->width, image->picture.width,
                             shrink) &&
             is_part_of_zoom(extract->y, extract->height, view->height, image->picture.height,
