@@ -10,8 +10,8 @@ AC_SYS_LARGEFILE
 AM_PROG_AR
 LT_INIT([disable-static])
 
-PKG_CHECK_MODULES([CORE], [libtiff-4 >= 4.5 libjpeg spng libisal libxxhash lcms2])
-PKG_CHECK_MODULES([SERVER], [libmicrohttpd >= 0.9.75 jansson])
+PKG_CHECK_MODULES([CORE], [libtiff-4 >= 4.5 libjpeg spng libisal libxxhash lcms2 expat libwebp])
+PKG_CHECK_MODULES([SERVER], [libmicrohttpd >= 0.9.75 jansson gnutls])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 # OpenJPEG writes the sample slide and checks our pixels. The product never links it.
 PKG_CHECK_MODULES([OPENJPEG], [libopenjp2], [have_openjpeg=yes], [have_openjpeg=no])
