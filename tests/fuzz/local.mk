@@ -1,11 +1,7 @@
-fuzz_seed_sources = tests/fuzz/seed.c tests/fuzz/seed.h
+# Each target has a `replay`, which is a test, and a `search`, which tests/fuzz/run builds with Clang.
+fuzz_replay = tests/fuzz/replay.c tests/fuzz/target.h
+fuzz_ldflags = $(AM_LDFLAGS) -fsanitize=fuzzer
+EXTRA_PROGRAMS =
+EXTRA_DIST += tests/fuzz/run
 
-check_PROGRAMS += tests/fuzz/replay tests/fuzz/seeds
-TESTS += tests/fuzz/replay
-tests_fuzz_replay_SOURCES = \
-  tests/fuzz/replay.c tests/fuzz/target.c tests/fuzz/target.h $(fuzz_seed_sources)
-tests_fuzz_replay_LDADD = $(codestream_test_libs)
-tests_fuzz_seeds_SOURCES = tests/fuzz/seeds.c $(fuzz_seed_sources)
-tests_fuzz_seeds_LDADD = $(codestream_test_libs)
-
-EXTRA_DIST += tests/fuzz/inputs tests/fuzz/run
+include tests/fuzz/codestream/local.mk

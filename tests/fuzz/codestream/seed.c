@@ -1,4 +1,7 @@
-#include "tests/fuzz/seed.h"
+/* Small valid streams of every kind. */
+#include "tests/codestream/decode.h"
+#include "tests/codestream/writer.h"
+#include "tests/fuzz/target.h"
 
 #include "decoder/codestream/markers.h"
 #include "tests/codestream/rewrite.h"
@@ -58,7 +61,7 @@ static test_bytes make_ht(test_random *random)
     return out;
 }
 
-test_bytes test_make_seed(uint32_t number)
+static test_bytes make_seed(uint32_t number)
 {
     test_random random = {number};
     test_bytes seed = {0};
@@ -80,4 +83,17 @@ test_bytes test_make_seed(uint32_t number)
     }
     free(original.bytes);
     return seed;
+}
+
+const char test_fuzz_name[] = "codestream";
+const uint32_t test_seed_count = 240;
+
+uint8_t *test_make_seed(uint32_t number, size_t *size)
+{
+    const test_bytes seed = make_seed(number);
+    lm_error error = {0};
+    free(test_decode_file(seed.bytes, seed.size, &error).pixels);
+    ck_assert_msg(error.code == LM_OK, "seed %u: %s", number, error.message);
+    *size = seed.size;
+    return seed.bytes;
 }

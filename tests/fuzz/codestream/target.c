@@ -1,3 +1,5 @@
+/* From any bytes to pixels. Aborts on a broken plan, on an unpaid budget, on a failure with no
+ * cause, and where two ways to the same pixels disagree. */
 #include "tests/fuzz/target.h"
 
 #include "tests/codestream/decode.h"
