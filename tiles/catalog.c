@@ -383,10 +383,10 @@ void lm_catalog_forget(lm_catalog *catalog, const lm_image *image)
     pthread_mutex_unlock(&catalog->lock);
 }
 
-bool lm_catalog_list(lm_catalog *catalog, const char *after, size_t limit, lm_listing *listing,
-                     lm_error *error)
+bool lm_catalog_list(lm_catalog *catalog, const char *search, const char *after, size_t limit,
+                     lm_listing *listing, lm_error *error)
 {
-    return lm_list_folder(&catalog->open_settings, after, limit, listing, error);
+    return lm_list_folder(&catalog->open_settings, search, after, limit, listing, error);
 }
 
 lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog)

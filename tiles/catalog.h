@@ -52,9 +52,10 @@ typedef struct {
 } lm_listing;
 
 /* Up to `limit` ids of files that look like images, in a stable order, starting behind `after`
- * (NULL for the first page). */
-bool lm_catalog_list(lm_catalog *catalog, const char *after, size_t limit, lm_listing *listing,
-                     lm_error *error);
+ * (NULL for the first page). Unless `search` is NULL, only ids that hold that text, whatever its
+ * case and accents. */
+bool lm_catalog_list(lm_catalog *catalog, const char *search, const char *after, size_t limit,
+                     lm_listing *listing, lm_error *error);
 void lm_listing_free(lm_listing *listing);
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "tiles/listing.h"
 
+#include "tiles/search.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -33,6 +35,7 @@ typedef struct {
 
 typedef struct {
     const lm_open_settings *settings;
+    const lm_search *search;
     lm_listing *listing;
     size_t limit;
     int directory; /* the innermost one's descriptor, or -1: a deep tree costs no more */
@@ -219,14 +222,16 @@ static bool visit(walk *tree, entry *found, lm_error *error)
     if (!step_to(tree, found->name, strlen(found->name))) {
         return true;
     }
+    const bool wanted = lm_search_matches(tree->search, tree->id);
     const char *marker;
     if (found->type == DT_DIR && lm_format_of_folder(tree->directory, found->name, &marker)) {
-        return append(tree->listing, tree->limit, tree->id, error);
+        return !wanted || append(tree->listing, tree->limit, tree->id, error);
     }
     if (found->type == DT_DIR) {
         enter(tree);
     }
-    return (found->type != DT_REG && found->type != DT_LNK) || visit_file(tree, found, error);
+    return !wanted || (found->type != DT_REG && found->type != DT_LNK) ||
+           visit_file(tree, found, error);
 }
 
 static bool prepare_innermost(walk *tree, lm_error *error)
@@ -274,14 +279,18 @@ static void resume(walk *tree, const char *after)
     }
 }
 
-static bool list_tree(const lm_open_settings *settings, const char *after, size_t limit,
-                      lm_listing *listing, lm_error *error)
+static bool list_tree(const lm_open_settings *settings, const lm_search *search, const char *after,
+                      size_t limit, lm_listing *listing, lm_error *error)
 {
     walk *tree = malloc(sizeof *tree);
     if (!tree) {
         return lm_fail_memory(error);
     }
-    *tree = (walk){.settings = settings, .listing = listing, .limit = limit, .directory = -1};
+    *tree = (walk){.settings = settings,
+                   .search = search,
+                   .listing = listing,
+                   .limit = limit,
+                   .directory = -1};
     resume(tree, after);
     bool ok = true;
     while (ok && tree->depth > 0 && !listing->more) {
@@ -294,14 +303,20 @@ static bool list_tree(const lm_open_settings *settings, const char *after, size_
     return ok;
 }
 
-bool lm_list_folder(const lm_open_settings *settings, const char *after, size_t limit,
-                    lm_listing *listing, lm_error *error)
+bool lm_list_folder(const lm_open_settings *settings, const char *search, const char *after,
+                    size_t limit, lm_listing *listing, lm_error *error)
 {
     *listing = (lm_listing){0};
     after = after ? after : "";
+    lm_search *wanted = lm_search_create(search ? search : "");
+    if (!wanted) {
+        return lm_fail_memory(error);
+    }
     const char *single = lm_folder_single_id(settings->folder);
-    const bool ok = single ? strcmp(single, after) <= 0 || append(listing, limit, single, error)
-                           : list_tree(settings, after, limit, listing, error);
+    const bool ok = single ? strcmp(single, after) <= 0 || !lm_search_matches(wanted, single) ||
+                                 append(listing, limit, single, error)
+                           : list_tree(settings, wanted, after, limit, listing, error);
+    lm_search_destroy(wanted);
     if (!ok) {
         lm_listing_free(listing);
     }

@@ -3,6 +3,7 @@ libcore_la_SOURCES += \
   tiles/folder.c tiles/folder.h \
   tiles/image.c tiles/image.h \
   tiles/listing.c tiles/listing.h \
+  tiles/search.c tiles/search.h \
   tiles/source.c tiles/source.h
 
 include tiles/format/local.mk

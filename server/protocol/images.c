@@ -44,7 +44,7 @@ bool lm_get_images(lm_request *request, char *path, lm_error *error)
     if (!lm_request_number(request, "limit", 1, MAX_PAGE, &limit, error) ||
         !lm_request_text(request, "after", after, sizeof after, error) ||
         !lm_request_use_files(request) ||
-        !lm_catalog_list(request->service->catalog, *after ? after : NULL, limit, &listing,
+        !lm_catalog_list(request->service->catalog, NULL, *after ? after : NULL, limit, &listing,
                          error)) {
         return false;
     }

@@ -74,11 +74,11 @@ static void expect_pixels(const char *id, uint32_t seed)
     lm_image_release(image);
 }
 
-static void expect_list(const char *after, size_t limit, const char *expected)
+static void expect_found(const char *search, const char *after, size_t limit, const char *expected)
 {
     lm_listing listing;
     lm_error error = {0};
-    ck_assert_msg(lm_catalog_list(folder.catalog, after, limit, &listing, &error), "%s",
+    ck_assert_msg(lm_catalog_list(folder.catalog, search, after, limit, &listing, &error), "%s",
                   error.message);
     char text[512] = "";
     size_t length = 0;
@@ -88,6 +88,11 @@ static void expect_list(const char *after, size_t limit, const char *expected)
     snprintf(text + length, sizeof text - length, "%s", listing.more ? "more" : "");
     ck_assert_str_eq(text, expected);
     lm_listing_free(&listing);
+}
+
+static void expect_list(const char *after, size_t limit, const char *expected)
+{
+    expect_found(NULL, after, limit, expected);
 }
 
 /* Serves "root", beside files that must stay out of reach. */
@@ -197,6 +202,23 @@ START_TEST(names_are_just_bytes)
 }
 END_TEST
 
+START_TEST(a_search_ignores_case_and_accents)
+{
+    make_folder("Liver");
+    const char *ids[] = {"Liver/1.svs", "Liver/2.svs", "Mu\xCC\x88ller.svs", "M\xDCLLER",
+                         "Жук.svs"};
+    for (size_t i = 0; i < LM_COUNT(ids); i++) {
+        write_slide(ids[i], 1);
+    }
+    expect_found("lIVER/", NULL, 1, "Liver/1.svs;more");
+    expect_found("liver", "Liver/1.svs", 1, "Liver/2.svs;");
+    expect_found("müller", NULL, 9, "Mu\xCC\x88ller.svs;M\xDCLLER;");
+    expect_found("muller.", NULL, 9, "Mu\xCC\x88ller.svs;");
+    expect_found("жУК", NULL, 9, "Жук.svs;");
+    expect_found("*\xF0", NULL, 9, "");
+}
+END_TEST
+
 START_TEST(pages_join_up_from_any_place)
 {
     const char *ids[] = {"a/b/c.svs", "a/d.svs", "a-1.svs", "a.svs", "e/f/g/h.svs", "z"};
@@ -231,8 +253,8 @@ START_TEST(a_large_folder_is_listed_in_order)
     uint32_t seen = 0;
     while (listing.more) {
         lm_listing_free(&listing);
-        ck_assert(lm_catalog_list(folder.catalog, seen ? numbered(seen - 1) : NULL, 1500, &listing,
-                                  NULL));
+        ck_assert(lm_catalog_list(folder.catalog, NULL, seen ? numbered(seen - 1) : NULL, 1500,
+                                  &listing, NULL));
         for (size_t i = 0; i < listing.count; i++) {
             ck_assert_str_eq(listing.ids[i], numbered(seen++));
         }
@@ -599,6 +621,7 @@ int main(void)
     tcase_add_test(cases, only_what_is_inside_is_listed);
     tcase_add_test(cases, a_single_file_hides_its_neighbours);
     tcase_add_test(cases, names_are_just_bytes);
+    tcase_add_test(cases, a_search_ignores_case_and_accents);
     tcase_add_test(cases, pages_join_up_from_any_place);
     tcase_add_test(cases, a_large_folder_is_listed_in_order);
     tcase_add_loop_test(cases, a_changed_file_never_gives_new_bytes_to_the_old_image, 0,
