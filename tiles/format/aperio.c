@@ -1,135 +1,76 @@
 /* Aperio SVS: a TIFF whose tiled directories are the levels, between a thumbnail and a label. */
-#include "tiles/format/tiff_pyramid.h"
+#include "tiles/format/text.h"
+#include "tiles/format/tiff/pyramid.h"
 
-#include <locale.h>
 #include <math.h>
-#include <stdlib.h>
 #include <strings.h>
 #include <tiff.h>
-
-enum {
-    COMPRESSION_APERIO_YCBCR = 33003,
-    COMPRESSION_APERIO_RGB = 33005,
-    SUBFILE_MACRO = 9,
-};
 
 static bool claims(const lm_tiff *tiff)
 {
     const lm_tiff_directory *first = &tiff->directories[0];
-    return first->tile_width && strncmp(first->description, "Aperio", 6) == 0;
+    return first->storage.tile_width && strncmp(first->description, "Aperio", 6) == 0;
 }
 
-static const char *skip_space(const char *text)
-{
-    return text + strspn(text, " \t\r\n");
-}
-
-/* A positive number up to the end of a field, with a decimal point or comma, or else 0. */
-static double parse_number(const char *text, locale_t locale)
-{
-    char digits[64];
-    const size_t length = strspn(text, "0123456789.,eE+-");
-    const char after = *skip_space(text + length);
-    if (length >= sizeof digits || (after != '|' && after != '\0')) {
-        return 0;
-    }
-    memcpy(digits, text, length);
-    digits[length] = '\0';
-    char *comma = strchr(digits, ',');
-    if (comma) {
-        *comma = '.';
-    }
-    char *end;
-    const double value = strtod_l(digits, &end, locale);
-    return *end == '\0' && isnormal(value) && value > 0 ? value : 0;
-}
-
-/* The description is a heading, then "|key = value" fields. The last of a key counts. */
-static double find_number(const char *description, const char *key, locale_t locale)
+static double find_number(const lm_confidential *fields, const char *name)
 {
     double value = 0;
-    for (const char *bar = strchr(description, '|'); bar; bar = strchr(bar + 1, '|')) {
-        const char *field = skip_space(bar + 1);
-        if (strncasecmp(field, key, strlen(key)) == 0) {
-            const char *sign = skip_space(field + strlen(key));
-            value = *sign == '=' ? parse_number(skip_space(sign + 1), locale) : value;
+    for (uint32_t i = 0; i < fields->property_count; i++) {
+        if (strcasecmp(fields->properties[i].name, name) == 0) {
+            value = lm_parse_positive(fields->properties[i].value);
         }
     }
     return value;
 }
 
-static bool read_scale(lm_image *image, const char *description, lm_error *error)
+/* The GT450 describes none of its pictures. A slide without a thumbnail has its label second, so
+ * the thumbnail must also look like the slide, and not be flagged like a label at the end. */
+static void name_pictures(lm_tiff_choice *choice)
 {
-    locale_t locale = newlocale(LC_NUMERIC_MASK, "C", NULL);
-    if (!locale) {
-        return lm_fail_memory(error);
+    for (uint32_t i = 1; i < choice->page_count; i++) {
+        lm_tiff_page *page = &choice->pages[i];
+        const lm_tiff_storage *storage = &page->directory->storage;
+        if (page->role != LM_ROLE_OPEN || storage->tile_width) {
+            continue;
+        }
+        const bool flagged = page->directory->subfile_type == FILETYPE_REDUCEDIMAGE;
+        const bool level_follows =
+            i + 1 < choice->page_count && choice->pages[i + 1].role == LM_ROLE_LEVEL;
+        if (i == 1 && lm_tiff_same_shape(storage, &choice->slots[0]->storage) &&
+            (!flagged || level_follows)) {
+            page->role = LM_ROLE_THUMBNAIL;
+        } else if (flagged) {
+            page->role = LM_ROLE_LABEL;
+        }
     }
-    image->mpp_x = image->mpp_y = find_number(description, "MPP", locale);
-    image->magnification = find_number(description, "AppMag", locale);
-    freelocale(locale);
-    return true;
 }
 
-static bool is_label_or_macro(const lm_tiff_directory *directory)
+static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_error *error)
 {
-    const char *text = directory->description;
-    const char *second_line = skip_space(text + strcspn(text, "\r\n"));
-    return directory->subfile_type == SUBFILE_MACRO || strncasecmp(second_line, "label", 5) == 0 ||
-           strncasecmp(second_line, "macro", 5) == 0;
-}
-
-/* Converters tile labels too, and a label must never be served as a zoom. So a level has to be
- * smaller than the one before and have its shape, within 2% and the rounding of its sides. */
-static bool is_next_level(const lm_tiff_directory *directory, const lm_tiff_directory *finer)
-{
-    if (!directory->tile_width || is_label_or_macro(directory) || directory->width > finer->width ||
-        directory->height > finer->height ||
-        (directory->width == finer->width && directory->height == finer->height)) {
+    if (!lm_tiff_add_pages(choice, choice->tiff, LM_ROLE_OPEN, error) ||
+        !lm_tiff_choose_base(choice, 1, error)) {
         return false;
     }
-    const double across = (double)directory->width / finer->width;
-    const double down = (double)directory->height / finer->height;
-    return fabs(across - down) <= 0.02 * across + 2.0 / finer->width + 2.0 / finer->height;
-}
-
-static bool choose_colour(lm_tiff_level *level, lm_error *error)
-{
-    const uint16_t compression = level->directory->compression;
-    if (compression == COMPRESSION_APERIO_YCBCR) {
-        level->ycc = LM_YCC_UNLESS_MCT;
-        level->ycc_reason = "Aperio compression 33003 with no component transform";
-    } else if (compression != COMPRESSION_APERIO_RGB) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED,
-                       "an Aperio slide with %s tiles (compression %u); only JPEG 2000 tiles "
-                       "(33003 and 33005) are supported",
-                       lm_tiff_compression_name(compression), compression);
-    } else if (level->directory->photometric == PHOTOMETRIC_YCBCR) {
-        level->ycc = LM_YCC_UNLESS_MCT;
-        level->ycc_reason = "the TIFF tags say YCbCr, and there is no component transform";
-    }
-    return true;
+    lm_tiff_choose_levels(choice);
+    name_pictures(choice);
+    return lm_tiff_pyramid_open(file, choice, error);
 }
 
 static bool open_slide(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
 {
-    lm_tiff_level levels[LM_MAX_LEVELS];
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < tiff->count; i++) {
-        if (count > 0 && !is_next_level(&tiff->directories[i], levels[count - 1].directory)) {
-            continue;
-        }
-        if (count == LM_MAX_LEVELS) {
-            return lm_fail(error, LM_ERROR_LIMIT, "the slide exceeds the limit of %d levels",
-                           LM_MAX_LEVELS);
-        }
-        levels[count] = (lm_tiff_level){.directory = &tiff->directories[i]};
-        if (!choose_colour(&levels[count++], error)) {
-            return false;
-        }
+    if (tiff->broken.code != LM_OK) {
+        return lm_fail(error, tiff->broken.code, "%s", tiff->broken.message);
     }
-    file->image.format = "aperio";
-    return read_scale(&file->image, tiff->directories[0].description, error) &&
-           lm_tiff_pyramid_open(file, levels, count, error);
+    lm_tiff_choice choice = {tiff, .dialect = LM_DIALECT_APERIO};
+    const bool ok = open_chosen(file, &choice, error);
+    lm_tiff_choice_free(&choice);
+    lm_image *image = &file->image;
+    image->format = "aperio";
+    if (ok) {
+        image->mpp_x = image->mpp_y = find_number(&image->confidential, "aperio.MPP");
+        image->magnification = find_number(&image->confidential, "aperio.AppMag");
+    }
+    return ok;
 }
 
 /* One direction of a level. */
@@ -161,7 +102,7 @@ static bool tile_missing(const lm_image_file *file, uint32_t level, uint32_t col
 {
     lm_tile_span columns = {column, column + 1};
     lm_tile_span rows = {row, row + 1};
-    while (lm_tiff_pyramid_any_empty(file, level, columns, rows, missing, error)) {
+    while (lm_tiff_any_empty(file, level, columns, rows, missing, error)) {
         if (*missing || level == 0) {
             return true;
         }
@@ -176,12 +117,8 @@ static bool tile_missing(const lm_image_file *file, uint32_t level, uint32_t col
 }
 
 const lm_file_format lm_aperio_format = {
-    .recognise = lm_tiff_recognise,
+    LM_TIFF_PYRAMID_FUNCTIONS,
     .claims = claims,
     .open = open_slide,
-    .close = lm_tiff_pyramid_close,
-    .cell_layout = lm_tiff_pyramid_cell_layout,
-    .read_estimate = lm_tiff_pyramid_read_estimate,
-    .read_cells = lm_tiff_pyramid_read_cells,
     .tile_missing = tile_missing,
 };

@@ -8,6 +8,8 @@
 /* The first that wants a file gets it. */
 static const lm_file_format *const formats[] = {
     &lm_aperio_format,
+    &lm_ome_format,
+    &lm_tiff_format,
     &lm_jpeg2000_format,
 };
 

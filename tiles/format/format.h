@@ -100,7 +100,7 @@ struct lm_file_format {
                             lm_error *error);
 };
 
-extern const lm_file_format lm_aperio_format, lm_jpeg2000_format;
+extern const lm_file_format lm_aperio_format, lm_ome_format, lm_tiff_format, lm_jpeg2000_format;
 
 /* The first format that may be able to open such a file, or NULL. */
 const lm_file_format *lm_format_recognise(const char *id, const lm_head *head);

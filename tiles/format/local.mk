@@ -4,8 +4,11 @@ libcore_la_SOURCES += \
   tiles/format/colour.c tiles/format/colour.h \
   tiles/format/extents.c tiles/format/extents.h \
   tiles/format/format.c tiles/format/format.h \
+  tiles/format/generic_tiff.c \
   tiles/format/jpeg2000.c \
   tiles/format/members.c tiles/format/members.h \
+  tiles/format/ome.c \
+  tiles/format/text.c tiles/format/text.h \
   tiles/format/tiff.c tiles/format/tiff.h \
-  tiles/format/tiff_pyramid.c tiles/format/tiff_pyramid.h \
   tiles/format/tile_index.c tiles/format/tile_index.h
+include tiles/format/tiff/local.mk

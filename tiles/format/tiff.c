@@ -1,25 +1,65 @@
 #include "tiles/format/tiff.h"
 
+#include "base/checked.h"
+#include "tiles/format/tiff/client.h"
+
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <tiffio.h>
 
 enum {
-    MAX_DIRECTORIES = 4096,
+    MAX_DIRECTORIES = 1 << 15,
+    MAX_SUB_IFDS = 64,
     MAX_FIELD_BYTES = 32 << 20,
-    /* Directories can share their fields' values, so a small file could take hours to read. */
-    MAX_METADATA_BYTES = 128 << 20,
+    VENDOR_MARK_REACH = 4096,
 };
 
-/* libtiff's view of a source, and the first thing that went wrong. */
-typedef struct {
-    lm_source *source;
-    uint64_t size, position, bytes_read;
-    lm_error failure; /* of a read; it outranks what libtiff makes of it */
-    bool hit_end;
-    char complaint[160];
-} client;
+static const struct {
+    uint16_t tag;
+    lm_tiff_field field;
+    bool essential; /* without it the pixels would be wrong, or a label go unnoticed */
+} located_tags[] = {
+    {TIFFTAG_TILEOFFSETS, LM_TIFF_OFFSETS, false},
+    {TIFFTAG_STRIPOFFSETS, LM_TIFF_OFFSETS, false},
+    {TIFFTAG_TILEBYTECOUNTS, LM_TIFF_BYTE_COUNTS, false},
+    {TIFFTAG_STRIPBYTECOUNTS, LM_TIFF_BYTE_COUNTS, false},
+    {TIFFTAG_JPEGTABLES, LM_TIFF_JPEG_TABLES, true},
+    {TIFFTAG_COLORMAP, LM_TIFF_COLOUR_MAP, true},
+    {TIFFTAG_ICCPROFILE, LM_TIFF_PROFILE, false},
+    {TIFFTAG_IMAGEDESCRIPTION, LM_TIFF_DESCRIPTION, true},
+    {TIFFTAG_GDAL_NODATA, LM_TIFF_NODATA, true},
+    {TIFFTAG_GDAL_METADATA, LM_TIFF_GDAL_METADATA, false},
+    {33550, LM_TIFF_GEO_KEYS, false},
+    {33922, LM_TIFF_GEO_KEYS, false},
+    {34264, LM_TIFF_GEO_KEYS, false},
+    {34735, LM_TIFF_GEO_KEYS, false},
+    {TIFFTAG_SUBIFD, LM_TIFF_SUB_IFDS, false},
+    {TIFFTAG_PREDICTOR, LM_TIFF_PREDICTOR, false},
+    {TIFFTAG_GROUP3OPTIONS, LM_TIFF_FAX_OPTIONS, false},
+    {TIFFTAG_LERC_PARAMETERS, LM_TIFF_LERC_PARAMETERS, true},
+    {TIFFTAG_XMLPACKET, LM_TIFF_XMP, false},
+    {65420, LM_TIFF_NDPI, false},
+    {65000, LM_TIFF_ARGOS, false},
+    {34412, LM_TIFF_LSM, false},
+};
+
+static const struct {
+    uint16_t tag;
+    const char *name;
+} text_tags[LM_TIFF_TEXT_COUNT] = {
+    [LM_TIFF_SOFTWARE] = {TIFFTAG_SOFTWARE, "tiff.Software"},
+    [LM_TIFF_MAKE] = {TIFFTAG_MAKE, "tiff.Make"},
+    {TIFFTAG_MODEL, "tiff.Model"},
+    {TIFFTAG_DATETIME, "tiff.DateTime"},
+    {TIFFTAG_ARTIST, "tiff.Artist"},
+    {TIFFTAG_HOSTCOMPUTER, "tiff.HostComputer"},
+    {TIFFTAG_COPYRIGHT, "tiff.Copyright"},
+    {TIFFTAG_DOCUMENTNAME, "tiff.DocumentName"},
+};
+
+static lm_source *source_of(const lm_tiff_client *file)
+{
+    return file->reader.context;
+}
 
 bool lm_tiff_recognise(const uint8_t *bytes, size_t size)
 {
@@ -32,84 +72,7 @@ bool lm_tiff_recognise(const uint8_t *bytes, size_t size)
     return false;
 }
 
-static tmsize_t read_bytes(thandle_t handle, void *buffer, tmsize_t wanted)
-{
-    client *file = handle;
-    if (file->position > file->size || (uint64_t)wanted > file->size - file->position) {
-        file->hit_end = true;
-        return 0;
-    }
-    file->bytes_read += (uint64_t)wanted;
-    if (file->bytes_read > MAX_METADATA_BYTES) {
-        lm_error_set(&file->failure, LM_ERROR_LIMIT,
-                     "the TIFF directories exceed the limit of %d MiB", MAX_METADATA_BYTES >> 20);
-    }
-    if (file->failure.code ||
-        !lm_source_read(file->source, file->position, buffer, (size_t)wanted, &file->failure)) {
-        return 0;
-    }
-    file->position += (uint64_t)wanted;
-    return wanted;
-}
-
-static tmsize_t refuse_write(thandle_t handle, void *buffer, tmsize_t size)
-{
-    (void)handle;
-    (void)buffer;
-    (void)size;
-    return -1;
-}
-
-static toff_t seek(thandle_t handle, toff_t offset, int whence)
-{
-    client *file = handle;
-    const uint64_t origin = whence == SEEK_END ? file->size : file->position;
-    file->position = whence == SEEK_SET ? offset : origin + offset;
-    return file->position;
-}
-
-static int keep_open(thandle_t handle)
-{
-    (void)handle;
-    return 0;
-}
-
-static toff_t size_of(thandle_t handle)
-{
-    return ((client *)handle)->size;
-}
-
-/* Gets warnings too, with no client. Returning 1 keeps libtiff from printing. */
-__attribute__((format(printf, 4, 0))) static int
-note_complaint(TIFF *handle, void *context, const char *module, const char *format, va_list values)
-{
-    (void)handle;
-    (void)module;
-    client *file = context;
-    if (file && !file->complaint[0]) {
-        vsnprintf(file->complaint, sizeof file->complaint, format, values);
-    }
-    return 1;
-}
-
-/* Read-only, unmapped (m), with the tiles' places left in the file (O) and strips as stored (c). */
-static TIFF *open_handle(client *file)
-{
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options) {
-        (void)lm_fail_memory(&file->failure);
-        return NULL;
-    }
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_FIELD_BYTES);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, note_complaint, file);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, note_complaint, NULL);
-    TIFF *handle = TIFFClientOpenExt("TIFF", "rmOc", file, read_bytes, refuse_write, seek,
-                                     keep_open, size_of, NULL, NULL, options);
-    TIFFOpenOptionsFree(options);
-    return handle;
-}
-
-static bool fail_directory(const client *file, uint32_t index, lm_error *error)
+static bool fail_directory(const lm_tiff_client *file, uint32_t index, lm_error *error)
 {
     if (file->failure.code) {
         return lm_fail(error, file->failure.code, "%s", file->failure.message);
@@ -118,7 +81,7 @@ static bool fail_directory(const client *file, uint32_t index, lm_error *error)
         return lm_fail(error, LM_ERROR_DAMAGED,
                        "the file is truncated or still being copied: TIFF directory %u reaches "
                        "past its %" PRIu64 " bytes",
-                       index, file->size);
+                       index, file->reader.size);
     }
     /* A loop gets only a warning from libtiff, and a first offset of 0 not even that. */
     return lm_fail(error, LM_ERROR_DAMAGED, "TIFF directory %u is damaged: %s", index,
@@ -141,8 +104,8 @@ static lm_tiff_array parse_entry(const uint8_t *entry, uint64_t position, size_t
 {
     const uint64_t type = unpack(entry + 2, 2, big_endian);
     lm_tiff_array array = {.count = unpack(entry + 4, word, big_endian), .big_endian = big_endian};
-    if (type == TIFF_SHORT || type == TIFF_LONG || type == TIFF_LONG8) {
-        array.item_size = (uint8_t)TIFFDataWidth((TIFFDataType)type);
+    array.item_size = type ? (uint8_t)TIFFDataWidth((TIFFDataType)type) : 0;
+    if (array.item_size) {
         array.offset = array.count <= word / array.item_size
                            ? position + 4 + word
                            : unpack(entry + 4 + word, word, big_endian);
@@ -150,10 +113,33 @@ static lm_tiff_array parse_entry(const uint8_t *entry, uint64_t position, size_t
     return array;
 }
 
-/* libtiff gives the tiles' places only through an open handle, and does not say where it finds
- * them. So this looks up the two entries, in a directory that libtiff has accepted. */
-static bool locate_arrays(TIFF *handle, lm_source *source, lm_tiff_directory *directory,
-                          lm_error *error)
+static bool lies_inside(const lm_tiff_array *array, uint64_t size)
+{
+    return array->count <= size &&
+           lm_range_inside(array->offset, array->count * array->item_size, size);
+}
+
+/* As for libtiff, a field past the end is dropped. The tile index words its own complaint. */
+static bool note_field(lm_tiff_client *file, uint64_t tag, lm_tiff_array array,
+                       lm_tiff_directory *directory)
+{
+    for (size_t i = 0; i < LM_COUNT(located_tags); i++) {
+        const lm_tiff_field field = located_tags[i].field;
+        if (located_tags[i].tag != tag || array.count == 0) {
+            continue;
+        }
+        if (field <= LM_TIFF_BYTE_COUNTS || lies_inside(&array, file->reader.size)) {
+            directory->fields[field] = array;
+        } else if (located_tags[i].essential) {
+            file->hit_end = true;
+        }
+    }
+    return !file->hit_end;
+}
+
+/* libtiff gives some fields only through an open handle, and others in a form that depends on what
+ * else the process has loaded. So this looks their entries up, in a directory that it accepted. */
+static bool locate_fields(TIFF *handle, lm_tiff_client *file, lm_tiff_directory *directory)
 {
     const bool big_endian = TIFFIsBigEndian(handle);
     const size_t word = TIFFIsBigTIFF(handle) ? 8 : 4;
@@ -161,96 +147,251 @@ static bool locate_arrays(TIFF *handle, lm_source *source, lm_tiff_directory *di
     const lm_tiff_array header = {TIFFCurrentDirOffset(handle), 1, word == 8 ? 8 : 2, big_endian};
     const uint64_t start = header.offset + header.item_size;
     uint64_t count;
-    if (!lm_tiff_read_array(source, &header, 0, 1, &count, error)) {
+    if (!lm_tiff_read_array(source_of(file), &header, 0, 1, &count, &file->failure)) {
         return false;
     }
     const size_t size = (uint16_t)count * entry_size;
-    uint8_t *entries = malloc(LM_MAX(size, 1));
-    const bool ok =
-        entries ? lm_source_read(source, start, entries, size, error) : lm_fail_memory(error);
+    uint8_t *entries = malloc(size + word);
+    bool ok = entries ? lm_source_read(source_of(file), start, entries, size + word, &file->failure)
+                      : lm_fail_memory(&file->failure);
     for (size_t at = 0; ok && at < size; at += entry_size) {
-        const uint64_t tag = unpack(entries + at, 2, big_endian);
-        /* As for libtiff, the tags of strips serve tiles as well. */
-        if (tag == TIFFTAG_TILEOFFSETS || tag == TIFFTAG_STRIPOFFSETS) {
-            directory->tile_offsets = parse_entry(entries + at, start + at, word, big_endian);
-        } else if (tag == TIFFTAG_TILEBYTECOUNTS || tag == TIFFTAG_STRIPBYTECOUNTS) {
-            directory->tile_byte_counts = parse_entry(entries + at, start + at, word, big_endian);
-        }
+        ok = note_field(file, unpack(entries + at, 2, big_endian),
+                        parse_entry(entries + at, start + at, word, big_endian), directory);
     }
     free(entries);
     return ok;
 }
 
-static bool copy_directory(TIFF *handle, lm_source *source, lm_tiff_directory *directory,
-                           lm_error *error)
+/* `absent` where there is no such item, and after a failed read. */
+static uint32_t read_item(lm_tiff_client *file, const lm_tiff_array *array, uint64_t index,
+                          uint32_t absent)
 {
-    const char *description = "";
-    *directory = (lm_tiff_directory){.photometric = PHOTOMETRIC_RGB};
-    TIFFGetField(handle, TIFFTAG_IMAGEWIDTH, &directory->width);
-    TIFFGetField(handle, TIFFTAG_IMAGELENGTH, &directory->height);
-    TIFFGetField(handle, TIFFTAG_PHOTOMETRIC, &directory->photometric);
-    TIFFGetField(handle, TIFFTAG_COMPRESSION, &directory->compression);
-    TIFFGetField(handle, TIFFTAG_IMAGEDESCRIPTION, &description);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_IMAGEDEPTH, &directory->depth);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_SUBFILETYPE, &directory->subfile_type);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_PLANARCONFIG, &directory->planar_configuration);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLESPERPIXEL, &directory->samples);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_BITSPERSAMPLE, &directory->bits);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLEFORMAT, &directory->sample_format);
-    directory->description = strdup(description ? description : "");
-    if (!directory->description) {
-        return lm_fail_memory(error);
-    }
-    if (!TIFFIsTiled(handle)) {
-        return true;
-    }
-    TIFFGetField(handle, TIFFTAG_TILEWIDTH, &directory->tile_width);
-    TIFFGetField(handle, TIFFTAG_TILELENGTH, &directory->tile_height);
-    return locate_arrays(handle, source, directory, error);
+    uint64_t item;
+    return array->item_size && index < array->count &&
+                   lm_tiff_read_array(source_of(file), array, index, 1, &item, &file->failure)
+               ? (uint32_t)item
+               : absent;
 }
 
-static bool append_directory(TIFF *handle, const client *file, lm_tiff *tiff, lm_error *error)
+static bool has_predictor(uint16_t compression)
 {
-    /* libtiff drops a field that it cannot read, and carries on. */
-    if (file->failure.code || file->hit_end) {
-        return fail_directory(file, tiff->count, error);
+    return compression == COMPRESSION_LZW || compression == COMPRESSION_DEFLATE ||
+           compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_ZSTD ||
+           compression == COMPRESSION_LZMA;
+}
+
+static void copy_samples(TIFF *handle, lm_tiff_storage *storage)
+{
+    uint16_t configuration, fill_order, extra_count;
+    const uint16_t *extras;
+    TIFFGetFieldDefaulted(handle, TIFFTAG_PLANARCONFIG, &configuration);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_FILLORDER, &fill_order);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLESPERPIXEL, &storage->samples);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_BITSPERSAMPLE, &storage->bits);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLEFORMAT, &storage->sample_format);
+    storage->photometric = storage->samples >= 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK;
+    TIFFGetField(handle, TIFFTAG_PHOTOMETRIC, &storage->photometric);
+    if (storage->sample_format == SAMPLEFORMAT_VOID) {
+        storage->sample_format = SAMPLEFORMAT_UINT;
     }
-    if (tiff->count == MAX_DIRECTORIES) {
-        return lm_fail(error, LM_ERROR_LIMIT, "the file exceeds the limit of %d TIFF directories",
-                       MAX_DIRECTORIES);
+    storage->last_extra_sample = extra_count ? extras[extra_count - 1] : EXTRASAMPLE_UNSPECIFIED;
+    storage->planar = configuration == PLANARCONFIG_SEPARATE && storage->samples > 1;
+    storage->reversed_bits = fill_order == FILLORDER_LSB2MSB;
+    storage->big_endian = TIFFIsBigEndian(handle);
+}
+
+static void copy_storage(TIFF *handle, lm_tiff_client *file, lm_tiff_directory *directory)
+{
+    lm_tiff_storage *storage = &directory->storage;
+    const lm_tiff_array *fields = directory->fields;
+    TIFFGetField(handle, TIFFTAG_IMAGEWIDTH, &storage->width);
+    TIFFGetField(handle, TIFFTAG_IMAGELENGTH, &storage->height);
+    TIFFGetField(handle, TIFFTAG_COMPRESSION, &storage->compression);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_IMAGEDEPTH, &storage->depth);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_ROWSPERSTRIP, &storage->rows_per_strip);
+    if (TIFFIsTiled(handle)) {
+        TIFFGetField(handle, TIFFTAG_TILEWIDTH, &storage->tile_width);
+        TIFFGetField(handle, TIFFTAG_TILELENGTH, &storage->tile_height);
     }
-    if (tiff->count % 16 == 0) {
-        lm_tiff_directory *grown = reallocarray(tiff->directories, tiff->count + 16, sizeof *grown);
+    copy_samples(handle, storage);
+    storage->predictor = has_predictor(storage->compression)
+                             ? (uint16_t)read_item(file, &fields[LM_TIFF_PREDICTOR], 0, 1)
+                             : PREDICTOR_NONE;
+    storage->codec_option = storage->compression == COMPRESSION_LERC
+                                ? read_item(file, &fields[LM_TIFF_LERC_PARAMETERS], 1, 0)
+                                : read_item(file, &fields[LM_TIFF_FAX_OPTIONS], 0, 0);
+}
+
+static char *copy_text(TIFF *handle, lm_tiff_client *file, uint16_t tag)
+{
+    const char *text = NULL;
+    TIFFGetField(handle, tag, &text);
+    char *copy = strdup(text ? text : "");
+    if (!copy) {
+        (void)lm_fail_memory(&file->failure);
+    }
+    return copy;
+}
+
+static bool append_directory(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
+{
+    if (tiff->total == MAX_DIRECTORIES) {
+        return lm_fail(&file->failure, LM_ERROR_LIMIT,
+                       "the file exceeds the limit of %d TIFF directories", MAX_DIRECTORIES);
+    }
+    if ((tiff->total & (tiff->total + 1)) == 0) {
+        lm_tiff_directory *grown =
+            reallocarray(tiff->directories, 2 * tiff->total + 1, sizeof *grown);
         if (!grown) {
-            return lm_fail_memory(error);
+            return lm_fail_memory(&file->failure);
         }
         tiff->directories = grown;
     }
-    return copy_directory(handle, file->source, &tiff->directories[tiff->count++], error);
+    lm_tiff_directory *directory = &tiff->directories[tiff->total];
+    *directory = (lm_tiff_directory){.source = source_of(file)};
+    file->hit_end = false;
+    if (file->failure.code || !locate_fields(handle, file, directory)) {
+        return false;
+    }
+    TIFFGetFieldDefaulted(handle, TIFFTAG_SUBFILETYPE, &directory->subfile_type);
+    copy_storage(handle, file, directory);
+    directory->description = copy_text(handle, file, TIFFTAG_IMAGEDESCRIPTION);
+    tiff->total++;
+    file->complaint[0] = '\0';
+    return file->failure.code == LM_OK;
+}
+
+static double read_mpp(TIFF *handle, uint16_t tag)
+{
+    float resolution = 0;
+    uint16_t unit;
+    TIFFGetField(handle, tag, &resolution);
+    TIFFGetFieldDefaulted(handle, TIFFTAG_RESOLUTIONUNIT, &unit);
+    if (resolution <= 0 || unit == RESUNIT_NONE) {
+        return 0;
+    }
+    return (unit == RESUNIT_INCH ? 25400.0 : 10000.0) / resolution;
+}
+
+static bool field_holds(lm_tiff_client *file, const lm_tiff_array *array, const char *mark)
+{
+    char bytes[VENDOR_MARK_REACH];
+    const size_t size = LM_MIN(array->count * array->item_size, sizeof bytes);
+    return size > 0 &&
+           lm_source_read(source_of(file), array->offset, bytes, size, &file->failure) &&
+           memmem(bytes, size, mark, strlen(mark));
+}
+
+static const char *find_vendor(lm_tiff_client *file, const lm_tiff *tiff)
+{
+    const lm_tiff_directory *first = &tiff->directories[0];
+    const char *software = tiff->texts[LM_TIFF_SOFTWARE].value;
+    const struct {
+        bool found;
+        const char *name;
+    } vendors[] = {
+        {first->fields[LM_TIFF_NDPI].count > 0, "Hamamatsu NDPI"},
+        {strstr(first->description, "leica-microsystems.com/scn/") != NULL, "Leica SCN"},
+        {strncmp(software, "Philips", 7) == 0 && strstr(first->description, "DPUfsImport"),
+         "Philips"},
+        {field_holds(file, &first->fields[LM_TIFF_XMP], "<iScan"), "Ventana"},
+        {strncmp(software, "MedScan", 7) == 0, "Trestle"},
+        {field_holds(file, &first->fields[LM_TIFF_ARGOS], "Argos.Scan"), "ARGOS"},
+        {strncmp(tiff->texts[LM_TIFF_MAKE].value, "Huron", 5) == 0, "Huron"},
+        {first->fields[LM_TIFF_LSM].count > 0, "Zeiss LSM"},
+    };
+    for (size_t i = 0; i < LM_COUNT(vendors); i++) {
+        if (vendors[i].found) {
+            return vendors[i].name;
+        }
+    }
+    return NULL;
+}
+
+static bool read_first(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
+{
+    if (!append_directory(handle, file, tiff)) {
+        return false;
+    }
+    for (size_t i = 0; i < LM_TIFF_TEXT_COUNT; i++) {
+        tiff->texts[i].name = text_tags[i].name;
+        tiff->texts[i].value = copy_text(handle, file, text_tags[i].tag);
+    }
+    tiff->mpp_x = read_mpp(handle, TIFFTAG_XRESOLUTION);
+    tiff->mpp_y = read_mpp(handle, TIFFTAG_YRESOLUTION);
+    tiff->vendor = file->failure.code ? NULL : find_vendor(file, tiff);
+    return file->failure.code == LM_OK;
+}
+
+/* Readers pass over a later directory that makes no sense. One that is cut off may be a mask or a
+ * level that is still on its way. */
+static bool tolerate(const lm_tiff_client *file, lm_tiff *tiff)
+{
+    fail_directory(file, tiff->total, &tiff->broken);
+    return !file->failure.code && !file->hit_end;
+}
+
+static bool read_chain(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
+{
+    while (!TIFFLastDirectory(handle)) {
+        if (!TIFFReadDirectory(handle)) {
+            return tolerate(file, tiff);
+        }
+        if (!append_directory(handle, file, tiff)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Writers list all of a directory's SubIFDs, or only the first of a chain. */
+static bool read_children(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff, uint32_t parent)
+{
+    const lm_tiff_array array = tiff->directories[parent].fields[LM_TIFF_SUB_IFDS];
+    const size_t count = array.item_size ? LM_MIN(array.count, MAX_SUB_IFDS) : 0;
+    const uint32_t first = tiff->total;
+    uint64_t offsets[MAX_SUB_IFDS];
+    bool ok =
+        !count || lm_tiff_read_array(source_of(file), &array, 0, count, offsets, &file->failure);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = offsets[i] && TIFFSetSubDirectory(handle, offsets[i])
+                 ? append_directory(handle, file, tiff) &&
+                       (count > 1 || read_chain(handle, file, tiff))
+                 : tolerate(file, tiff);
+    }
+    tiff->directories[parent].child_count = tiff->total - first;
+    return ok;
 }
 
 bool lm_tiff_read(lm_source *source, lm_tiff *tiff, lm_error *error)
 {
     *tiff = (lm_tiff){0};
-    client file = {.source = source, .size = lm_source_identity(source)->portable.size};
-    TIFF *handle = open_handle(&file);
+    lm_tiff_client file = {.reader = lm_source_reader(source)};
+    TIFF *handle = lm_tiff_client_open(&file, MAX_FIELD_BYTES);
     if (!handle) {
         return fail_directory(&file, 0, error);
     }
-    bool ok = append_directory(handle, &file, tiff, error);
-    while (ok && !TIFFLastDirectory(handle)) {
-        file.complaint[0] = '\0';
-        ok = TIFFReadDirectory(handle) ? append_directory(handle, &file, tiff, error)
-                                       : fail_directory(&file, tiff->count, error);
+    bool ok = read_first(handle, &file, tiff) && read_chain(handle, &file, tiff);
+    tiff->count = tiff->total;
+    for (uint32_t i = 0; ok && i < tiff->count; i++) {
+        ok = read_children(handle, &file, tiff, i);
     }
     TIFFClose(handle);
-    return ok;
+    for (uint32_t i = 0, next = tiff->count; i < tiff->count; i++) {
+        tiff->directories[i].children = &tiff->directories[next];
+        next += tiff->directories[i].child_count;
+    }
+    return ok || fail_directory(&file, tiff->total, error);
 }
 
 void lm_tiff_free(lm_tiff *tiff)
 {
-    for (uint32_t i = 0; i < tiff->count; i++) {
+    for (uint32_t i = 0; i < tiff->total; i++) {
         free(tiff->directories[i].description);
+    }
+    for (size_t i = 0; i < LM_TIFF_TEXT_COUNT; i++) {
+        free(tiff->texts[i].value);
     }
     free(tiff->directories);
 }
@@ -269,11 +410,54 @@ bool lm_tiff_read_array(lm_source *source, const lm_tiff_array *array, uint64_t 
     return true;
 }
 
+char *lm_tiff_read_bytes(lm_source *source, const lm_tiff_array *array, lm_error *error)
+{
+    const uint64_t size = array->count * array->item_size;
+    if (size > MAX_FIELD_BYTES) {
+        lm_error_set(error, LM_ERROR_LIMIT, "a TIFF field exceeds the limit of %d MiB",
+                     MAX_FIELD_BYTES >> 20);
+        return NULL;
+    }
+    char *bytes = calloc(size + 1, 1);
+    if (!(bytes ? !size || lm_source_read(source, array->offset, bytes, size, error)
+                : lm_fail_memory(error))) {
+        free(bytes);
+        return NULL;
+    }
+    return bytes;
+}
+
 const char *lm_tiff_compression_name(uint16_t compression)
 {
-    if (compression == COMPRESSION_NONE) {
-        return "uncompressed";
+    static const struct {
+        uint16_t number;
+        const char *name;
+    } names[] = {
+        {COMPRESSION_NONE, "raw"},
+        {COMPRESSION_CCITTRLE, "ccitt"},
+        {COMPRESSION_CCITTFAX3, "ccitt"},
+        {COMPRESSION_CCITTFAX4, "ccitt"},
+        {COMPRESSION_LZW, "lzw"},
+        {COMPRESSION_OJPEG, "old-style jpeg"},
+        {COMPRESSION_JPEG, "jpeg"},
+        {LM_TIFF_LOSSY_JPEG, "jpeg"},
+        {COMPRESSION_ADOBE_DEFLATE, "deflate"},
+        {COMPRESSION_DEFLATE, "deflate"},
+        {COMPRESSION_PACKBITS, "packbits"},
+        {COMPRESSION_LERC, "lerc"},
+        {COMPRESSION_LZMA, "lzma"},
+        {COMPRESSION_ZSTD, "zstd"},
+        {COMPRESSION_WEBP, "webp"},
+        {22610, "jpeg xr"},
+        {34933, "png"},
+        {34934, "jpeg xr"},
+        {50002, "jpeg xl"},
+        {52546, "jpeg xl"},
+    };
+    for (size_t i = 0; i < LM_COUNT(names); i++) {
+        if (names[i].number == compression) {
+            return names[i].name;
+        }
     }
-    const TIFFCodec *codec = TIFFFindCODEC(compression);
-    return codec ? codec->name : "unknown";
+    return "unknown";
 }

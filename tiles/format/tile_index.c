@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <tiff.h>
 
 enum {
     PAGE_TILES = 512,
@@ -97,12 +98,11 @@ static bool check_array(const lm_tiff_array *array, const char *name, uint32_t t
     if (!array->item_size) {
         return lm_fail(error, LM_ERROR_DAMAGED, "%s is absent or of the wrong type", name);
     }
-    /* With a surplus the rows may be longer than the width says, and tiles would be misplaced. */
-    if (array->count != tile_count) {
+    if (array->count < tile_count) {
         return lm_fail(error, LM_ERROR_DAMAGED, "%s has %" PRIu64 " entries for %u tiles", name,
                        array->count, tile_count);
     }
-    return lm_range_inside(array->offset, array->count * array->item_size, file_size) ||
+    return lm_range_inside(array->offset, (uint64_t)tile_count * array->item_size, file_size) ||
            lm_fail(error, LM_ERROR_DAMAGED,
                    "the file is truncated or still being copied: %s reaches past its end", name);
 }
@@ -112,13 +112,19 @@ static size_t index_bytes(uint32_t tile_count)
     return sizeof(lm_tile_index) + lm_ceil_div(tile_count, PAGE_TILES) * sizeof(slot);
 }
 
-lm_tile_index *lm_tile_index_create(lm_page_cache *cache, lm_source *source,
-                                    const lm_tiff_directory *directory, uint32_t tile_count,
-                                    lm_error *error)
+lm_tile_index *lm_tile_index_create(lm_page_cache *cache, const lm_tiff_directory *directory,
+                                    uint32_t tile_count, lm_error *error)
 {
+    lm_source *source = directory->source;
     const uint64_t size = lm_source_identity(source)->portable.size;
-    if (!check_array(&directory->tile_offsets, "TileOffsets", tile_count, size, error) ||
-        !check_array(&directory->tile_byte_counts, "TileByteCounts", tile_count, size, error)) {
+    const lm_tiff_array *offsets = &directory->fields[LM_TIFF_OFFSETS];
+    const lm_tiff_array *counts = &directory->fields[LM_TIFF_BYTE_COUNTS];
+    const bool raw = directory->storage.compression == COMPRESSION_NONE;
+    const bool tiled = directory->storage.tile_width > 0;
+    if (!check_array(offsets, tiled ? "TileOffsets" : "StripOffsets", tile_count, size, error) ||
+        (!(raw && !counts->item_size) &&
+         !check_array(counts, tiled ? "TileByteCounts" : "StripByteCounts", tile_count, size,
+                      error))) {
         return NULL;
     }
     lm_tile_index *index = calloc(1, index_bytes(tile_count));
@@ -127,8 +133,7 @@ lm_tile_index *lm_tile_index_create(lm_page_cache *cache, lm_source *source,
         lm_error_set(error, LM_ERROR_BUSY, "no memory for the tile index");
         return NULL;
     }
-    *index = (lm_tile_index){cache, source, directory->tile_offsets, directory->tile_byte_counts,
-                             tile_count};
+    *index = (lm_tile_index){cache, source, *offsets, *counts, tile_count};
     return index;
 }
 
@@ -155,8 +160,10 @@ static page *read_page(lm_tile_index *index, uint32_t number, lm_error *error)
     const uint32_t count = LM_MIN(PAGE_TILES, index->tile_count - first);
     uint64_t offsets[PAGE_TILES];
     uint64_t sizes[PAGE_TILES];
+    memset(sizes, 0xFF, sizeof sizes);
     if (!lm_tiff_read_array(index->source, &index->offsets, first, count, offsets, error) ||
-        !lm_tiff_read_array(index->source, &index->byte_counts, first, count, sizes, error)) {
+        (index->byte_counts.item_size &&
+         !lm_tiff_read_array(index->source, &index->byte_counts, first, count, sizes, error))) {
         return NULL;
     }
     const size_t bytes = sizeof(page) + count * sizeof(lm_extent);

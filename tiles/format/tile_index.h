@@ -1,5 +1,5 @@
-/* Where a TIFF directory's tiles lie. The table stays in the file and is read a page at a time into
- * a cache that all images share. All functions are thread-safe. */
+/* Where a TIFF directory's tiles or strips lie. The table stays in the file and is read a page at a
+ * time into a cache that all images share. All functions are thread-safe. */
 #ifndef LM_TILES_FORMAT_TILE_INDEX_H
 #define LM_TILES_FORMAT_TILE_INDEX_H
 
@@ -18,12 +18,12 @@ void lm_page_cache_destroy(lm_page_cache *cache);
 bool lm_page_cache_shrink(lm_page_cache *cache, size_t bytes);
 
 /* Fails unless the directory's arrays have `tile_count` items inside the file. */
-lm_tile_index *lm_tile_index_create(lm_page_cache *cache, lm_source *source,
-                                    const lm_tiff_directory *directory, uint32_t tile_count,
-                                    lm_error *error);
+lm_tile_index *lm_tile_index_create(lm_page_cache *cache, const lm_tiff_directory *directory,
+                                    uint32_t tile_count, lm_error *error);
 void lm_tile_index_destroy(lm_tile_index *index);
 
-/* The place as the file states it, unchecked. A tile with no data has a size of 0. */
+/* The place as the file states it, unchecked. A tile with no data has a size of 0. Uncompressed
+ * tiles may have no byte counts; their size is then UINT64_MAX. */
 bool lm_tile_index_find(lm_tile_index *index, uint32_t tile, lm_extent *extent, lm_error *error);
 
 /* Whether any tile from `first` up to `end` has no data. Pages that are complete are remembered as

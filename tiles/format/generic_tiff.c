@@ -1,0 +1,122 @@
+/* Any other TIFF file: a pyramid as libvips, tifffile or GDAL writes it, or one plain picture. */
+#include "tiles/format/members.h"
+#include "tiles/format/tiff/details.h"
+#include "tiles/format/tiff/pyramid.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Writers put in 72 or 300 dots an inch when they know nothing. */
+#define MAX_PLAUSIBLE_MPP 25.0
+
+/* GDAL keeps overviews and masks that were added later in files beside the image. */
+static const struct {
+    const char *suffixes[2];
+    lm_tiff_role role;
+} sidecar_kinds[] = {
+    {{".ovr", ".OVR"}, LM_ROLE_OPEN},
+    {{".msk", ".MSK"}, LM_ROLE_MASK},
+    {{".msk.ovr", ".MSK.OVR"}, LM_ROLE_MASK},
+};
+
+static bool claims(const lm_tiff *tiff)
+{
+    (void)tiff;
+    return true;
+}
+
+/* An absent sidecar leaves `tiff` empty. */
+static bool read_sidecar(lm_image_file *file, const char *suffix, lm_tiff *tiff, lm_error *error)
+{
+    char id[PATH_MAX + 16];
+    lm_error cause;
+    snprintf(id, sizeof id, "%s%s", file->image.id, suffix);
+    lm_source *source = lm_image_open_member(file, id, &cause);
+    return (source && lm_tiff_read(source, tiff, &cause)) || cause.code == LM_ERROR_NOT_FOUND ||
+           lm_fail(error, cause.code, "its %s file: %s", suffix, cause.message);
+}
+
+/* Overviews only save time, so the image does without those that cannot be read. */
+static bool add_sidecar(lm_image_file *file, lm_tiff_choice *choice, size_t kind, lm_tiff *tiff,
+                        lm_error *error)
+{
+    const lm_tiff_role role = sidecar_kinds[kind].role;
+    lm_error cause;
+    for (size_t i = 0; i < 2 && tiff->count == 0; i++) {
+        if (!read_sidecar(file, sidecar_kinds[kind].suffixes[i], tiff, &cause)) {
+            return (role == LM_ROLE_OPEN && cause.code == LM_ERROR_DAMAGED) ||
+                   lm_fail(error, cause.code, "%s", cause.message);
+        }
+    }
+    choice->dialect = tiff->count ? LM_DIALECT_GEO : choice->dialect;
+    return lm_tiff_add_pages(choice, tiff, role, error);
+}
+
+/* Pages of one size are focal planes, unless their writer says that they are channels. */
+static uint32_t count_channels(const lm_tiff *tiff)
+{
+    static const char key[] = "\nchannels=";
+    const char *description = tiff->directories[0].description;
+    const char *line = strncmp(description, "ImageJ=", 7) == 0 ? strstr(description, key) : NULL;
+    if (line && tiff->count > 1 && tiff->directories[0].storage.samples == 1) {
+        return (uint32_t)strtoul(line + strlen(key), NULL, 10);
+    }
+    return strncmp(tiff->texts[LM_TIFF_SOFTWARE].value, "PerkinElmer-QPI", 15) == 0 ? 0 : 1;
+}
+
+static bool is_from_gdal(const lm_tiff_directory *directory)
+{
+    return directory->fields[LM_TIFF_GEO_KEYS].count || directory->fields[LM_TIFF_NODATA].count ||
+           directory->fields[LM_TIFF_GDAL_METADATA].count;
+}
+
+static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_tiff *sidecars,
+                        lm_error *error)
+{
+    if (!lm_tiff_add_pages(choice, choice->tiff, LM_ROLE_OPEN, error) ||
+        !lm_tiff_choose_base(choice, count_channels(choice->tiff), error)) {
+        return false;
+    }
+    for (size_t i = 0; i < LM_COUNT(sidecar_kinds); i++) {
+        if (!add_sidecar(file, choice, i, &sidecars[i], error)) {
+            return false;
+        }
+    }
+    lm_tiff_choose_levels(choice);
+    return lm_tiff_read_nodata(&file->image, choice->slots[0], error) &&
+           lm_tiff_pyramid_open(file, choice, error) &&
+           lm_tiff_read_bands(file, choice->slots[0], error);
+}
+
+static bool open_tiff(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
+{
+    if (tiff->vendor) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "a %s file, which would be read wrongly as a plain TIFF", tiff->vendor);
+    }
+    const lm_tiff_directory *first = &tiff->directories[0];
+    const bool has_geo_keys = first->fields[LM_TIFF_GEO_KEYS].count > 0;
+    file->image.format = has_geo_keys ? "geotiff" : "tiff";
+    file->may_be_georeferenced = true;
+    if (!has_geo_keys && LM_MAX(tiff->mpp_x, tiff->mpp_y) <= MAX_PLAUSIBLE_MPP) {
+        file->image.mpp_x = tiff->mpp_x;
+        file->image.mpp_y = tiff->mpp_y;
+    }
+    lm_tiff sidecars[LM_COUNT(sidecar_kinds)] = {0};
+    lm_tiff_choice choice = {tiff,
+                             .dialect = is_from_gdal(first) ? LM_DIALECT_GEO : LM_DIALECT_GENERIC};
+    const bool ok = open_chosen(file, &choice, sidecars, error);
+    lm_tiff_choice_free(&choice);
+    for (size_t i = 0; i < LM_COUNT(sidecars); i++) {
+        lm_tiff_free(&sidecars[i]);
+    }
+    return ok;
+}
+
+const lm_file_format lm_tiff_format = {
+    LM_TIFF_PYRAMID_FUNCTIONS,
+    .claims = claims,
+    .open = open_tiff,
+    .tile_missing = lm_tiff_tile_missing,
+};

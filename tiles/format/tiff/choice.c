@@ -1,0 +1,297 @@
+#include "tiles/format/tiff/choice.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <tiff.h>
+
+enum {
+    SUBFILE_MACRO = 9,
+    MAX_SLOTS = 1 << 15,
+    MAX_SIZES_TRIED = 256,
+};
+
+lm_tiff_role lm_tiff_role_by_name(const char *name)
+{
+    static const struct {
+        const char *word;
+        lm_tiff_role role;
+    } words[] = {{"label", LM_ROLE_LABEL},
+                 {"macro", LM_ROLE_MACRO},
+                 {"overview", LM_ROLE_MACRO},
+                 {"thumbnail", LM_ROLE_THUMBNAIL}};
+    name += strspn(name, " \t\r\n");
+    for (size_t i = 0; i < LM_COUNT(words); i++) {
+        const size_t length = strlen(words[i].word);
+        if (strncasecmp(name, words[i].word, length) == 0 &&
+            !isalpha((unsigned char)name[length])) {
+            return words[i].role;
+        }
+    }
+    return LM_ROLE_OPEN;
+}
+
+/* Aperio names the picture on the second line, Akoya in an element, and others at the start. */
+static lm_tiff_role role_by_marks(const lm_tiff_directory *directory, lm_tiff_dialect dialect)
+{
+    static const char element[] = "<ImageType>";
+    if (directory->subfile_type & FILETYPE_MASK) {
+        return LM_ROLE_MASK;
+    }
+    if (dialect == LM_DIALECT_GEO) {
+        return LM_ROLE_OPEN;
+    }
+    const char *text = directory->description, *type = strstr(text, element);
+    const char *places[] = {text, text + strcspn(text, "\r\n"), type ? type + strlen(element) : ""};
+    lm_tiff_role role = directory->subfile_type == SUBFILE_MACRO ? LM_ROLE_MACRO : LM_ROLE_OPEN;
+    for (size_t i = 0; i < LM_COUNT(places); i++) {
+        role = LM_MAX(role, lm_tiff_role_by_name(places[i]));
+    }
+    return role;
+}
+
+bool lm_tiff_add_pages(lm_tiff_choice *choice, const lm_tiff *tiff, lm_tiff_role role,
+                       lm_error *error)
+{
+    lm_tiff_page *pages =
+        reallocarray(choice->pages, (size_t)choice->page_count + tiff->count, sizeof *pages);
+    if (!pages) {
+        return lm_fail_memory(error);
+    }
+    choice->pages = pages;
+    for (uint32_t i = 0; i < tiff->count; i++) {
+        const lm_tiff_role marked = role_by_marks(&tiff->directories[i], choice->dialect);
+        pages[choice->page_count++] = (lm_tiff_page){&tiff->directories[i], marked ? marked : role};
+    }
+    return true;
+}
+
+bool lm_tiff_set_shape(lm_tiff_choice *choice, uint32_t planes, uint32_t channels, lm_error *error)
+{
+    if ((uint64_t)planes * channels > MAX_SLOTS) {
+        return lm_fail(error, LM_ERROR_LIMIT,
+                       "%u planes of %u channels exceed the limit of %d in all", planes, channels,
+                       MAX_SLOTS);
+    }
+    choice->level_count = 1;
+    choice->plane_count = planes;
+    choice->channel_count = channels;
+    choice->slots = calloc((size_t)LM_MAX_LEVELS * planes * channels, sizeof(void *));
+    return choice->slots || lm_fail_memory(error);
+}
+
+static bool same_size(const lm_tiff_storage *a, const lm_tiff_storage *b)
+{
+    return a->width == b->width && a->height == b->height;
+}
+
+static bool same_samples(const lm_tiff_storage *a, const lm_tiff_storage *b)
+{
+    return a->samples == b->samples && (a->bits + 7) / 8 == (b->bits + 7) / 8 &&
+           a->sample_format == b->sample_format;
+}
+
+/* A small slide's thumbnail can be as large as the slide, but is in strips. */
+static bool is_like(const lm_tiff_page *page, const lm_tiff_directory *model)
+{
+    const lm_tiff_storage *storage = &page->directory->storage;
+    return page->role == LM_ROLE_OPEN && same_size(storage, &model->storage) &&
+           same_samples(storage, &model->storage) && storage->bits == model->storage.bits &&
+           !storage->tile_width == !model->storage.tile_width &&
+           (page->directory->subfile_type & FILETYPE_REDUCEDIMAGE) ==
+               (model->subfile_type & FILETYPE_REDUCEDIMAGE);
+}
+
+static uint32_t count_like(const lm_tiff_choice *choice, const lm_tiff_directory *model)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < choice->page_count; i++) {
+        count += is_like(&choice->pages[i], model);
+    }
+    return count;
+}
+
+static void take_like(lm_tiff_choice *choice, const lm_tiff_directory *model,
+                      const lm_tiff_directory **slots)
+{
+    for (uint32_t i = 0, taken = 0; i < choice->page_count && taken < lm_tiff_slots_a_level(choice);
+         i++) {
+        if (is_like(&choice->pages[i], model)) {
+            choice->pages[i].role = LM_ROLE_LEVEL;
+            slots[taken++] = choice->pages[i].directory;
+        }
+    }
+}
+
+bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *error)
+{
+    uint32_t first = 0;
+    while (first < choice->tiff->count && choice->pages[first].role != LM_ROLE_OPEN) {
+        first++;
+    }
+    if (first == choice->tiff->count) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "the file holds only labels, macro images, thumbnails or masks");
+    }
+    const lm_tiff_directory *model = choice->pages[first].directory;
+    const uint32_t count = count_like(choice, model);
+    channels = channels ? channels : count;
+    if (count == 0 || count % channels) {
+        return lm_fail(error, LM_ERROR_DAMAGED, "the file has %u pages for planes of %u channels",
+                       count, channels);
+    }
+    if (!lm_tiff_set_shape(choice, count / channels, channels, error)) {
+        return false;
+    }
+    take_like(choice, model, choice->slots);
+    return true;
+}
+
+bool lm_tiff_same_shape(const lm_tiff_storage *smaller, const lm_tiff_storage *full)
+{
+    const double across = (double)smaller->width / full->width;
+    const double down = (double)smaller->height / full->height;
+    return fabs(across - down) <= 0.02 * across + 2.0 / full->width + 2.0 / full->height;
+}
+
+static bool has_whole_factor(const lm_tiff_storage *smaller, const lm_tiff_storage *full)
+{
+    const double factor =
+        round((double)LM_MAX(full->width, full->height) / LM_MAX(smaller->width, smaller->height));
+    return fabs(full->width / factor - smaller->width) <= 2 &&
+           fabs(full->height / factor - smaller->height) <= 2;
+}
+
+static uint64_t area(const lm_tiff_directory *directory)
+{
+    return (uint64_t)directory->storage.width * directory->storage.height;
+}
+
+/* Labels are flagged as reduced too, and converters tile them. So a level has the image's shape
+ * and, unless all else speaks for it, is smaller by a whole factor. */
+static bool may_be_level(const lm_tiff_choice *choice, const lm_tiff_directory *directory,
+                         bool is_child)
+{
+    const lm_tiff_storage *storage = &directory->storage, *full = &choice->slots[0]->storage;
+    const lm_tiff_storage *finer =
+        &choice->slots[(size_t)(choice->level_count - 1) * lm_tiff_slots_a_level(choice)]->storage;
+    const bool reduced = directory->subfile_type & FILETYPE_REDUCEDIMAGE;
+    if (area(directory) == 0 || storage->width > finer->width || storage->height > finer->height ||
+        !same_samples(storage, full) || !lm_tiff_same_shape(storage, finer)) {
+        return false;
+    }
+    if (choice->dialect == LM_DIALECT_APERIO) {
+        return storage->tile_width > 0;
+    }
+    if (choice->dialect == LM_DIALECT_GEO) {
+        return reduced || directory->source != choice->slots[0]->source;
+    }
+    if (is_child || (reduced && storage->tile_width)) {
+        return true;
+    }
+    return (storage->tile_width || !full->tile_width) && has_whole_factor(storage, full);
+}
+
+static const lm_tiff_directory *larger(const lm_tiff_directory *best,
+                                       const lm_tiff_directory *other, uint64_t limit)
+{
+    return area(other) < limit && (!best || area(other) > area(best)) ? other : best;
+}
+
+static bool is_open_child(const lm_tiff_choice *choice, const lm_tiff_directory *child)
+{
+    return role_by_marks(child, choice->dialect) == LM_ROLE_OPEN &&
+           may_be_level(choice, child, true);
+}
+
+/* The largest candidate whose area is below `limit`. */
+static const lm_tiff_directory *next_model(const lm_tiff_choice *choice, bool in_children,
+                                           uint64_t limit)
+{
+    const lm_tiff_directory *best = NULL, *base = choice->slots[0];
+    for (uint32_t i = 0; in_children && i < base->child_count; i++) {
+        if (is_open_child(choice, &base->children[i])) {
+            best = larger(best, &base->children[i], limit);
+        }
+    }
+    for (uint32_t i = 0; !in_children && i < choice->page_count; i++) {
+        const lm_tiff_page *page = &choice->pages[i];
+        if (page->role == LM_ROLE_OPEN && may_be_level(choice, page->directory, false)) {
+            best = larger(best, page->directory, limit);
+        }
+    }
+    return best;
+}
+
+static bool take_children(const lm_tiff_choice *choice, const lm_tiff_directory *model,
+                          const lm_tiff_directory **slots)
+{
+    for (uint32_t slot = 0; slot < lm_tiff_slots_a_level(choice); slot++) {
+        slots[slot] = NULL;
+        for (uint32_t i = 0; !slots[slot] && i < choice->slots[slot]->child_count; i++) {
+            const lm_tiff_directory *child = &choice->slots[slot]->children[i];
+            if (same_size(&child->storage, &model->storage) && is_open_child(choice, child)) {
+                slots[slot] = child;
+            }
+        }
+        if (!slots[slot]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const lm_tiff_directory *find_mask(const lm_tiff_choice *choice,
+                                          const lm_tiff_directory *image)
+{
+    for (uint32_t i = 0; choice->plane_count == 1 && i < choice->page_count; i++) {
+        const lm_tiff_storage *mask = &choice->pages[i].directory->storage;
+        if (choice->pages[i].role == LM_ROLE_MASK && same_size(mask, &image->storage) &&
+            mask->samples == 1 && mask->bits <= 8) {
+            return choice->pages[i].directory;
+        }
+    }
+    return NULL;
+}
+
+/* A level that lacks a plane, a channel or the mask is left out: its zoom is made from a finer one.
+ */
+static bool take_level(lm_tiff_choice *choice, const lm_tiff_directory *model, bool in_children)
+{
+    const uint32_t count = lm_tiff_slots_a_level(choice);
+    const lm_tiff_directory **slots = choice->slots + (size_t)choice->level_count * count;
+    choice->masks[choice->level_count] = choice->masks[0] ? find_mask(choice, model) : NULL;
+    if (choice->masks[0] && !choice->masks[choice->level_count]) {
+        return false;
+    }
+    if (in_children) {
+        return take_children(choice, model, slots);
+    }
+    if (count > 1 && count_like(choice, model) != count) {
+        return false;
+    }
+    take_like(choice, model, slots);
+    return true;
+}
+
+void lm_tiff_choose_levels(lm_tiff_choice *choice)
+{
+    uint64_t limit = area(choice->slots[0]);
+    const bool in_children = next_model(choice, true, limit) != NULL;
+    choice->masks[0] = find_mask(choice, choice->slots[0]);
+    for (int tries = 0; tries < MAX_SIZES_TRIED && choice->level_count < LM_MAX_LEVELS; tries++) {
+        const lm_tiff_directory *model = next_model(choice, in_children, limit);
+        if (!model) {
+            return;
+        }
+        limit = area(model);
+        choice->level_count += take_level(choice, model, in_children);
+    }
+}
+
+void lm_tiff_choice_free(lm_tiff_choice *choice)
+{
+    free(choice->pages);
+    free(choice->slots);
+}

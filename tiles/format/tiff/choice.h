@@ -1,0 +1,68 @@
+/* What each directory of a TIFF file is: a level's plane or channel, a mask, or a picture beside
+ * the pyramid. A label that passed for a level would be shown to everyone, so doubt goes against
+ * it. */
+#ifndef LM_TILES_FORMAT_TIFF_CHOICE_H
+#define LM_TILES_FORMAT_TIFF_CHOICE_H
+
+#include "tiles/format/format.h"
+
+typedef enum {
+    LM_DIALECT_GENERIC,
+    LM_DIALECT_APERIO,
+    LM_DIALECT_GEO, /* tiles with no data are filled, and reduced directories are overviews */
+} lm_tiff_dialect;
+
+typedef enum {
+    LM_ROLE_OPEN,
+    LM_ROLE_LEVEL,
+    LM_ROLE_MASK,
+    LM_ROLE_THUMBNAIL,
+    LM_ROLE_LABEL,
+    LM_ROLE_MACRO,
+    LM_ROLE_EXTRA, /* known not to be a level */
+} lm_tiff_role;
+
+typedef struct {
+    const lm_tiff_directory *directory;
+    lm_tiff_role role;
+} lm_tiff_page;
+
+typedef struct {
+    const lm_tiff *tiff;
+    lm_tiff_dialect dialect;
+    lm_tiff_page *pages; /* the main chain, then those of sidecars */
+    uint32_t page_count;
+    /* A level is a slot for each channel of each plane, channels running fastest. */
+    uint32_t level_count, plane_count, channel_count;
+    const lm_tiff_directory **slots;
+    const lm_tiff_directory *masks[LM_MAX_LEVELS];
+} lm_tiff_choice;
+
+/* The role that a name or the start of a line gives. */
+lm_tiff_role lm_tiff_role_by_name(const char *name);
+
+/* Adds a file's main chain. Directories that no mark gives a role get `role`. */
+bool lm_tiff_add_pages(lm_tiff_choice *choice, const lm_tiff *tiff, lm_tiff_role role,
+                       lm_error *error);
+
+/* Makes room for the slots, of which the caller then fills level 0's. */
+bool lm_tiff_set_shape(lm_tiff_choice *choice, uint32_t planes, uint32_t channels, lm_error *error);
+
+/* Fills level 0 with the first open page and all that are like it: `channels` a plane, or all as
+ * channels if that is 0. */
+bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *error);
+
+/* Finds the reduced levels, in SubIFDs or else among the open pages, and the masks. */
+void lm_tiff_choose_levels(lm_tiff_choice *choice);
+
+/* Within 2% and the rounding of the smaller one's sides. */
+bool lm_tiff_same_shape(const lm_tiff_storage *smaller, const lm_tiff_storage *full);
+
+void lm_tiff_choice_free(lm_tiff_choice *choice);
+
+static inline uint32_t lm_tiff_slots_a_level(const lm_tiff_choice *choice)
+{
+    return choice->plane_count * choice->channel_count;
+}
+
+#endif

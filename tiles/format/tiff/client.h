@@ -1,0 +1,20 @@
+/* A libtiff handle on a reader, which prints nothing and keeps the first thing that went wrong. */
+#ifndef LM_TILES_FORMAT_TIFF_CLIENT_H
+#define LM_TILES_FORMAT_TIFF_CLIENT_H
+
+#include "base/reader.h"
+
+#include <tiffio.h>
+
+typedef struct {
+    lm_reader reader;
+    uint64_t position, bytes_read;
+    lm_error failure; /* of a read; it outranks what libtiff makes of it */
+    bool hit_end;
+    char complaint[160];
+} lm_tiff_client;
+
+/* `max_allocation` is 0 for no limit. */
+TIFF *lm_tiff_client_open(lm_tiff_client *file, size_t max_allocation);
+
+#endif

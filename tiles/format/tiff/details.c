@@ -1,0 +1,228 @@
+#include "tiles/format/tiff/details.h"
+
+#include "tiles/format/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <tiff.h>
+
+enum {
+    MAX_PROFILE_BYTES = 32 << 20,
+    MAX_APERIO_FIELDS = 256,
+    /* An OME description grows with its planes, and would be held as long as the image is open. */
+    MAX_KEPT_DESCRIPTION = 1 << 20,
+};
+
+typedef uint8_t rgba[4];
+
+/* Entries have 16 bits, but old writers left 8 in them. */
+static bool read_colour_map(const lm_tiff_directory *directory, rgba *palette, size_t size,
+                            lm_error *error)
+{
+    const lm_tiff_array *map = &directory->fields[LM_TIFF_COLOUR_MAP];
+    if (!map->item_size || map->count != 3 * size) {
+        return lm_fail(error, LM_ERROR_DAMAGED, "the ColorMap is absent or has the wrong length");
+    }
+    uint64_t *entries = malloc(3 * size * sizeof *entries), all = 0;
+    const bool ok = entries
+                        ? lm_tiff_read_array(directory->source, map, 0, 3 * size, entries, error)
+                        : lm_fail_memory(error);
+    for (size_t i = 0; ok && i < 3 * size; i++) {
+        all |= entries[i];
+    }
+    for (size_t i = 0; ok && i < 3 * size; i++) {
+        palette[i % size][i / size] = (uint8_t)(entries[i] >> (all > UINT8_MAX ? 8 : 0));
+    }
+    free(entries);
+    return ok;
+}
+
+/* Where white is zero the stored values stay as they are, and a falling ramp shows them. */
+static bool read_palette(lm_image_file *file, const lm_tiff_directory *directory, lm_error *error)
+{
+    const lm_tiff_storage *storage = &directory->storage;
+    const bool mapped = storage->photometric == PHOTOMETRIC_PALETTE;
+    if ((!mapped && storage->photometric != PHOTOMETRIC_MINISWHITE) || storage->bits > 16 ||
+        storage->sample_format != SAMPLEFORMAT_UINT || file->image.picture.bands != 1) {
+        return true;
+    }
+    const uint32_t size = 1U << storage->bits;
+    rgba *palette = lm_image_keep(file, size * sizeof *palette, error);
+    if (!palette) {
+        return false;
+    }
+    for (uint32_t i = 0; i < size; i++) {
+        memset(palette[i], (int)(UINT8_MAX - (i * UINT8_MAX + (size - 1) / 2) / (size - 1)), 3);
+        palette[i][3] = UINT8_MAX;
+    }
+    file->image.palette = (const rgba *)palette;
+    file->image.palette_size = size;
+    file->image.categorical = mapped;
+    return !mapped || read_colour_map(directory, palette, size, error);
+}
+
+static const char *trim(const char *text, size_t *length)
+{
+    for (; *length > 0 && strchr(" \t\r\n", *text); --*length) {
+        text++;
+    }
+    while (*length > 0 && strchr(" \t\r\n", text[*length - 1])) {
+        --*length;
+    }
+    return text;
+}
+
+/* From "key = value", which has `length` bytes and its first sign at `sign`. */
+static bool make_aperio_property(lm_image_file *file, const char *field, size_t sign, size_t length,
+                                 lm_property *property, lm_error *error)
+{
+    size_t key_length = sign, value_length = length - sign - 1;
+    const char *key = trim(field, &key_length), *value = trim(field + sign + 1, &value_length);
+    const size_t name_size = sizeof "aperio." + key_length;
+    char *name = lm_image_keep(file, name_size + value_length + 1, error);
+    if (name) {
+        snprintf(name, name_size, "aperio.%.*s", (int)key_length, key);
+        *property = (lm_property){name, memcpy(name + name_size, value, value_length)};
+    }
+    return name != NULL;
+}
+
+/* The description is a heading, then "|key = value" fields. */
+static size_t count_aperio_fields(const char *description)
+{
+    size_t count = 0;
+    for (const char *bar = description; count < MAX_APERIO_FIELDS && (bar = strchr(bar, '|'));
+         bar++) {
+        count++;
+    }
+    return count;
+}
+
+static bool add_aperio_fields(lm_image_file *file, const char *field, size_t count,
+                              lm_property *properties, lm_error *error)
+{
+    uint32_t *added = &file->image.confidential.property_count;
+    for (size_t i = 0; i < count; i++) {
+        field += strcspn(field, "|") + 1;
+        const size_t length = strcspn(field, "|"), sign = strcspn(field, "=|");
+        if (sign < length &&
+            !make_aperio_property(file, field, sign, length, &properties[(*added)++], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool add_text(lm_image_file *file, lm_property *properties, const char *name,
+                     const char *value, lm_error *error)
+{
+    if (!value[0]) {
+        return true;
+    }
+    const char *kept = lm_image_keep_text(file, value, strnlen(value, MAX_KEPT_DESCRIPTION), error);
+    properties[file->image.confidential.property_count++] = (lm_property){name, kept};
+    return kept != NULL;
+}
+
+static bool read_properties(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
+{
+    const lm_tiff *tiff = choice->tiff;
+    const char *description = tiff->directories[0].description;
+    const size_t fields =
+        choice->dialect == LM_DIALECT_APERIO ? count_aperio_fields(description) : 0;
+    lm_confidential *kept = &file->image.confidential;
+    lm_property *properties =
+        lm_image_keep(file, (1 + LM_TIFF_TEXT_COUNT + fields) * sizeof *properties, error);
+    kept->properties = properties;
+    bool ok = properties && add_text(file, properties, "tiff.ImageDescription", description, error);
+    kept->description = ok ? properties[0].value : NULL;
+    for (size_t i = 0; ok && i < LM_TIFF_TEXT_COUNT; i++) {
+        ok = add_text(file, properties, tiff->texts[i].name, tiff->texts[i].value, error);
+    }
+    return ok && add_aperio_fields(file, description, fields, properties, error);
+}
+
+bool lm_tiff_read_details(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
+{
+    const lm_tiff_directory *base = choice->slots[0];
+    const lm_tiff_array *profile = &base->fields[LM_TIFF_PROFILE];
+    if (profile->item_size == 1 && profile->count <= MAX_PROFILE_BYTES) {
+        file->image.profile_size = profile->count;
+        file->profile_source = base->source;
+        file->profile_offset = profile->offset;
+    }
+    return read_palette(file, base, error) && read_properties(file, choice, error);
+}
+
+bool lm_tiff_read_nodata(lm_image *image, const lm_tiff_directory *directory, lm_error *error)
+{
+    char *text = lm_tiff_read_bytes(directory->source, &directory->fields[LM_TIFF_NODATA], error);
+    image->has_nodata = text && lm_parse_real(text, &image->nodata);
+    const bool ok = text != NULL;
+    free(text);
+    return ok;
+}
+
+typedef struct {
+    lm_image_file *file;
+    lm_band *bands;
+    lm_band *band; /* that the open item is about, or NULL */
+    char name[16];
+} band_reading;
+
+static bool start_item(void *context, const char *element, const char **attributes, lm_error *error)
+{
+    (void)error;
+    band_reading *reading = context;
+    const char *name = lm_xml_attribute(attributes, "name");
+    uint32_t band;
+    const bool about_band = strcmp(element, "Item") == 0 && name &&
+                            lm_parse_count(lm_xml_attribute(attributes, "sample"), &band) &&
+                            band < reading->file->image.picture.bands;
+    reading->band = about_band ? &reading->bands[band] : NULL;
+    snprintf(reading->name, sizeof reading->name, "%s", about_band ? name : "");
+    return true;
+}
+
+static bool end_item(void *context, const char *element, const char *text, lm_error *error)
+{
+    (void)element;
+    band_reading *reading = context;
+    lm_band *band = reading->band;
+    reading->band = NULL;
+    if (!band) {
+        return true;
+    }
+    if (strcasecmp(reading->name, "DESCRIPTION") == 0) {
+        band->name = lm_image_keep_text(reading->file, text, strlen(text), error);
+        return band->name != NULL;
+    }
+    if (strcasecmp(reading->name, "SCALE") == 0) {
+        lm_parse_real(text, &band->scale);
+    } else if (strcasecmp(reading->name, "OFFSET") == 0 && lm_parse_real(text, &band->offset)) {
+        band->scale = band->scale != 0 ? band->scale : 1;
+    } else if (strcasecmp(reading->name, "LAYER_TYPE") == 0) {
+        reading->file->image.categorical |= strcasecmp(text, "thematic") == 0;
+    }
+    return true;
+}
+
+/* The pixels do not depend on this XML, so what can be read of a damaged one is used. */
+bool lm_tiff_read_bands(lm_image_file *file, const lm_tiff_directory *directory, lm_error *error)
+{
+    const lm_tiff_array *field = &directory->fields[LM_TIFF_GDAL_METADATA];
+    if (field->count == 0) {
+        return true;
+    }
+    band_reading reading = {
+        file, .bands = lm_image_keep(file, file->image.picture.bands * sizeof(lm_band), error)};
+    char *text = reading.bands ? lm_tiff_read_bytes(directory->source, field, error) : NULL;
+    lm_error cause;
+    const bool ok =
+        text && (lm_xml_parse(text, start_item, end_item, &reading, &cause) ||
+                 cause.code == LM_ERROR_DAMAGED || lm_fail(error, cause.code, "%s", cause.message));
+    free(text);
+    file->image.bands = reading.bands;
+    return ok;
+}

@@ -1,0 +1,308 @@
+#include "tiles/format/tiff/pyramid.h"
+
+#include "tiles/format/tiff/coding.h"
+#include "tiles/format/tiff/details.h"
+
+#include <stdio.h>
+#include <tiff.h>
+
+enum {
+    MAX_BANDS = 4096,
+    MAX_ASSOCIATED = 16,
+    MAX_ASSOCIATED_SIDE = 8192,
+    /* Cells of strips. Every cell decodes its strips' whole width, so they are wide. */
+    STRIP_CELL_ROWS = 128,
+    MIN_STRIP_CELL_SIDE = 256,
+    MAX_STRIP_CELL_SIDE = 8192,
+    RAW_CELL_WIDTH = 1024,
+    STRIP_CELL_SHARE = 64, /* of the budget */
+};
+
+static lm_raster *open_raster(lm_image_file *file, const lm_tiff_choice *choice,
+                              const lm_tiff_directory *directory, lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    lm_raster *raster = &pyramid->rasters[pyramid->raster_count++];
+    if (!lm_raster_open(raster, file, directory, lm_tiff_slots_a_level(choice), error)) {
+        return NULL;
+    }
+    const lm_tiff_coding coding = lm_tiff_declared_coding(file, choice, raster);
+    raster->ycc = coding.ycc;
+    raster->jpeg_colour = coding.jpeg_colour;
+    return raster;
+}
+
+static bool is_unsigned(uint8_t type)
+{
+    return type == LM_SAMPLE_U8 || type == LM_SAMPLE_U16 || type == LM_SAMPLE_U32;
+}
+
+static bool describe_picture(lm_image_file *file, const lm_raster *base, bool masked,
+                             lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    const lm_tiff_storage *storage = &base->storage;
+    const uint32_t samples = pyramid->channel_count * storage->samples;
+    if (samples > MAX_BANDS) {
+        return lm_fail(error, LM_ERROR_LIMIT, "%u bands exceed the limit of %d", samples,
+                       MAX_BANDS);
+    }
+    const uint16_t extra = storage->last_extra_sample;
+    pyramid->has_alpha_sample =
+        (extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA) &&
+        pyramid->channel_count == 1 && samples > 1 && is_unsigned(base->chunk.type) &&
+        !file->settings.ignore_alpha;
+    file->image.picture = (lm_layout){storage->width, storage->height,
+                                      (uint16_t)(samples - pyramid->has_alpha_sample),
+                                      base->chunk.type, pyramid->has_alpha_sample || masked};
+    return true;
+}
+
+/* Low zooms are made square by square, so a square of cells should stay in the cache. */
+static void choose_strip_cells(const lm_image_file *file, const lm_raster *raster, lm_level *level)
+{
+    const uint64_t pixel = lm_layout_pixel_bytes(&file->image.picture);
+    const uint64_t budget = lm_budget_limit(file->settings.budget);
+    const uint32_t rows = raster->chunk.height;
+    uint32_t width = raster->kind == LM_RASTER_RAW ? RAW_CELL_WIDTH : MAX_STRIP_CELL_SIDE;
+    uint32_t height = STRIP_CELL_ROWS;
+    if (raster->kind != LM_RASTER_RAW && raster->kind != LM_RASTER_STREAMED) {
+        height = LM_MIN(lm_ceil_div(height, rows) * rows, MAX_STRIP_CELL_SIDE);
+    }
+    while (width > MIN_STRIP_CELL_SIDE &&
+           pixel * LM_MIN(width, level->width) * LM_MIN(width, level->height) > budget / 2) {
+        width /= 2;
+    }
+    while (LM_MAX(width, height) > MIN_STRIP_CELL_SIDE &&
+           pixel * LM_MIN(width, level->width) * height > budget / STRIP_CELL_SHARE) {
+        *(height > MIN_STRIP_CELL_SIDE && height >= width ? &height : &width) /= 2;
+    }
+    level->tile_width = LM_MIN(width, level->width);
+    level->tile_height = LM_MIN(height, level->height);
+}
+
+static bool same_cut(const lm_raster *a, const lm_raster *b)
+{
+    return a->kind == b->kind && !a->storage.tile_width == !b->storage.tile_width &&
+           memcmp(&a->chunk, &b->chunk, sizeof a->chunk) == 0;
+}
+
+static bool is_direct(const lm_image *image, const lm_tiff_pyramid *pyramid,
+                      const lm_tiff_level *level)
+{
+    const lm_raster *first = level->slots;
+    bool direct = first->kind >= LM_RASTER_JPEG && first->storage.tile_width &&
+                  first->planes == 1 && pyramid->channel_count == 1 && !image->picture.alpha;
+    for (uint32_t plane = 1; direct && plane < image->plane_count; plane++) {
+        direct = same_cut(&level->slots[plane], first);
+    }
+    return direct;
+}
+
+static lm_level describe_level(const lm_image_file *file, const lm_tiff_level *stored,
+                               const lm_tiff_coding *coding)
+{
+    const lm_raster *raster = stored->slots;
+    const lm_tiff_storage *storage = &raster->storage;
+    const double across = (double)file->image.picture.width / storage->width;
+    const double down = (double)file->image.picture.height / storage->height;
+    lm_level level = {.width = storage->width,
+                      .height = storage->height,
+                      .downsample = (across + down) / 2,
+                      .tile_width = storage->tile_width,
+                      .tile_height = storage->tile_height,
+                      .codec = coding->codec,
+                      .on_host = !stored->direct || raster->kind != LM_RASTER_J2K,
+                      .stores_jpeg = stored->direct && raster->kind == LM_RASTER_JPEG};
+    if (stored->direct) {
+        const uint32_t halvings = (uint32_t)lm_ctz(level.tile_width | level.tile_height);
+        level.reductions = LM_MIN(coding->reductions, halvings);
+    } else if (!storage->tile_width) {
+        choose_strip_cells(file, raster, &level);
+    }
+    return level;
+}
+
+static bool open_rasters(lm_image_file *file, const lm_tiff_choice *choice, uint32_t number,
+                         lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    lm_tiff_level *level = &pyramid->levels[number];
+    const size_t count = lm_tiff_slots_a_level(choice);
+    level->slots = &pyramid->rasters[pyramid->raster_count];
+    for (size_t i = 0; i < count; i++) {
+        const lm_raster *raster =
+            open_raster(file, choice, choice->slots[number * count + i], error);
+        if (!raster) {
+            return false;
+        }
+        if (raster->chunk.type != pyramid->rasters->chunk.type ||
+            raster->storage.samples != pyramid->rasters->storage.samples) {
+            return lm_fail(error, LM_ERROR_UNSUPPORTED, "its planes differ in their samples");
+        }
+    }
+    if (!choice->masks[number]) {
+        return true;
+    }
+    level->mask = open_raster(file, choice, choice->masks[number], error);
+    return level->mask != NULL;
+}
+
+static bool open_level(lm_image_file *file, const lm_tiff_choice *choice, uint32_t number,
+                       lm_level *described, lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    lm_tiff_level *level = &pyramid->levels[number];
+    lm_tiff_coding coding;
+    if (!open_rasters(file, choice, number, error) ||
+        (number == 0 && !describe_picture(file, level->slots, level->mask, error)) ||
+        !lm_tiff_find_coding(file, choice, level->slots, &coding, error)) {
+        return false;
+    }
+    if (number == 0) {
+        file->image.precision = coding.precision;
+        file->image.colour = coding.colour;
+    }
+    for (uint32_t i = 0; i < lm_tiff_slots_a_level(choice); i++) {
+        level->slots[i].ycc = coding.ycc;
+    }
+    level->direct = is_direct(&file->image, pyramid, level);
+    *described = describe_level(file, level, &coding);
+    return true;
+}
+
+static bool open_levels(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
+{
+    lm_level *levels = lm_image_keep(file, choice->level_count * sizeof *levels, error);
+    for (uint32_t i = 0; levels && i < choice->level_count; i++) {
+        if (!open_level(file, choice, i, &levels[i], error)) {
+            lm_error_prefix(error, "level %u", i);
+            return false;
+        }
+    }
+    file->image.levels = levels;
+    file->image.level_count = choice->level_count;
+    return levels != NULL;
+}
+
+static bool is_associated(const lm_tiff_choice *choice, const lm_tiff_page *page)
+{
+    const lm_tiff_storage *storage = &page->directory->storage;
+    return choice->dialect != LM_DIALECT_GEO && page->role != LM_ROLE_LEVEL &&
+           page->role != LM_ROLE_MASK && storage->bits == 8 && storage->samples <= 4 &&
+           storage->sample_format == SAMPLEFORMAT_UINT &&
+           LM_MAX(storage->width, storage->height) <= MAX_ASSOCIATED_SIDE;
+}
+
+static size_t count_associated(const lm_tiff_choice *choice)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < choice->page_count && count < MAX_ASSOCIATED; i++) {
+        count += is_associated(choice, &choice->pages[i]);
+    }
+    return count;
+}
+
+/* A second picture with some name is of unknown purpose. */
+static const char *name_associated(lm_image_file *file, lm_tiff_role role, lm_error *error)
+{
+    static const char *const names[LM_ROLE_EXTRA + 1] = {
+        [LM_ROLE_THUMBNAIL] = "thumbnail", [LM_ROLE_LABEL] = "label", [LM_ROLE_MACRO] = "macro"};
+    const lm_image *image = &file->image;
+    const char *name = names[role];
+    for (uint32_t i = 0; name && i < image->associated_count; i++) {
+        name = strcmp(image->associated[i].name, name) == 0 ? NULL : name;
+    }
+    char extra[24];
+    const int length = snprintf(extra, sizeof extra, "extra-%u", image->associated_count + 1);
+    return name ? name : lm_image_keep_text(file, extra, (size_t)length, error);
+}
+
+/* One that we cannot read is left out, and does not take the slide with it. */
+static bool add_associated(lm_image_file *file, const lm_tiff_choice *choice,
+                           const lm_tiff_page *page, lm_associated *list, lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    lm_error cause;
+    if (!open_raster(file, choice, page->directory, &cause)) {
+        lm_raster *failed = &pyramid->rasters[--pyramid->raster_count];
+        lm_raster_close(failed);
+        *failed = (lm_raster){0};
+        return cause.code == LM_ERROR_DAMAGED || cause.code == LM_ERROR_UNSUPPORTED ||
+               cause.code == LM_ERROR_LIMIT || lm_fail(error, cause.code, "%s", cause.message);
+    }
+    const lm_tiff_storage *storage = &page->directory->storage;
+    const char *name = name_associated(file, page->role, error);
+    if (name) {
+        list[file->image.associated_count++] =
+            (lm_associated){name, storage->width, storage->height, strcmp(name, "thumbnail") != 0};
+    }
+    return name != NULL;
+}
+
+static bool open_associated(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
+{
+    lm_tiff_pyramid *pyramid = file->state;
+    const size_t room = count_associated(choice);
+    lm_associated *list = lm_image_keep(file, room * sizeof *list, error);
+    pyramid->associated = &pyramid->rasters[pyramid->raster_count];
+    file->image.associated = list;
+    bool ok = list != NULL;
+    for (uint32_t i = 0; ok && i < choice->page_count && file->image.associated_count < room; i++) {
+        ok = !is_associated(choice, &choice->pages[i]) ||
+             add_associated(file, choice, &choice->pages[i], list, error);
+    }
+    return ok;
+}
+
+/* A nodata value that the samples cannot hold marks nothing, and empty tiles are 0. */
+static void settle_nodata(lm_image *image, lm_tiff_pyramid *pyramid)
+{
+    const uint8_t type = image->picture.type;
+    image->has_nodata &= !pyramid->levels[0].mask;
+    if (!image->has_nodata) {
+        return;
+    }
+    if (type == LM_SAMPLE_F32) {
+        const float narrow = (float)image->nodata;
+        image->nodata = narrow;
+        memcpy(&pyramid->fill, &narrow, sizeof narrow);
+        return;
+    }
+    const double values = (double)(UINT64_C(1) << 8 * lm_sample_bytes(type));
+    const double lowest = is_unsigned(type) ? 0 : -values / 2;
+    image->has_nodata = image->nodata >= lowest && image->nodata < lowest + values &&
+                        image->nodata == (double)(int64_t)image->nodata;
+    pyramid->fill = image->has_nodata ? (uint32_t)(int64_t)image->nodata : 0;
+}
+
+bool lm_tiff_pyramid_open(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
+{
+    const size_t rasters =
+        (size_t)choice->level_count * (lm_tiff_slots_a_level(choice) + (choice->masks[0] != NULL)) +
+        count_associated(choice);
+    lm_tiff_pyramid *pyramid =
+        lm_image_keep(file, sizeof *pyramid + choice->level_count * sizeof(lm_tiff_level), error);
+    if (!pyramid) {
+        return false;
+    }
+    file->state = pyramid;
+    file->image.plane_count = choice->plane_count;
+    pyramid->channel_count = choice->channel_count;
+    pyramid->marks_missing =
+        choice->dialect != LM_DIALECT_GEO && lm_tiff_slots_a_level(choice) == 1;
+    pyramid->rasters = lm_image_keep(file, rasters * sizeof(lm_raster), error);
+    if (!pyramid->rasters || !open_levels(file, choice, error)) {
+        return false;
+    }
+    settle_nodata(&file->image, pyramid);
+    return open_associated(file, choice, error) && lm_tiff_read_details(file, choice, error);
+}
+
+void lm_tiff_pyramid_close(void *state)
+{
+    lm_tiff_pyramid *pyramid = state;
+    for (size_t i = 0; i < pyramid->raster_count; i++) {
+        lm_raster_close(&pyramid->rasters[i]);
+    }
+}

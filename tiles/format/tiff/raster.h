@@ -1,0 +1,60 @@
+/* The pixels of one TIFF directory, however they are cut up and compressed. A chunk is a tile or a
+ * strip, of all samples or of one plane. Reading is thread-safe. */
+#ifndef LM_TILES_FORMAT_TIFF_RASTER_H
+#define LM_TILES_FORMAT_TIFF_RASTER_H
+
+#include "decoder/jpeg/jpeg.h"
+#include "tiles/format/format.h"
+#include "tiles/format/tiff/samples.h"
+
+typedef enum {
+    LM_RASTER_RAW,
+    LM_RASTER_LIBTIFF,
+    LM_RASTER_STREAMED, /* strips too large to decode whole */
+    LM_RASTER_JPEG,
+    LM_RASTER_J2K,
+} lm_raster_kind;
+
+typedef struct {
+    lm_source *source;
+    lm_budget *budget;
+    lm_tiff_storage storage;
+    lm_raster_kind kind;
+    lm_layout chunk; /* decoded; the last strip may have fewer rows */
+    lm_row_form form;
+    uint32_t columns, chunks_a_plane, planes;
+    lm_tile_index *index;
+    lm_jpeg_colour jpeg_colour;
+    const uint8_t *jpeg_tables;
+    size_t jpeg_tables_size;
+    lm_ycc_rule ycc;
+    /* Streamed only: for each plane, a stream at every so many rows, once one has come past. */
+    void *_Atomic *checkpoints;
+    uint32_t checkpoint_rows, checkpoints_a_plane;
+} lm_raster;
+
+/* A rectangle inside the raster, and where its samples go. */
+typedef struct {
+    uint32_t x, y, width, height;
+    uint8_t *pixels;
+    size_t pitch, stride;
+    uint32_t fill; /* the sample that stands for a chunk with no data */
+} lm_raster_window;
+
+/* `raster` is zeroed. Close it after a failure too. Its checkpoints share their part of the
+ * budget among `peers` rasters. */
+bool lm_raster_open(lm_raster *raster, lm_image_file *file, const lm_tiff_directory *directory,
+                    uint32_t peers, lm_error *error);
+void lm_raster_close(lm_raster *raster);
+
+/* Fails for an extent that is empty or impossible. */
+bool lm_raster_check_extent(const lm_raster *raster, lm_extent extent, lm_error *error);
+
+lm_jpeg_expectation lm_raster_expect_jpeg(const lm_raster *raster, uint32_t reduction);
+
+/* About the most memory that reading a window takes. */
+size_t lm_raster_estimate(const lm_raster *raster);
+
+bool lm_raster_read(const lm_raster *raster, const lm_raster_window *window, lm_error *error);
+
+#endif

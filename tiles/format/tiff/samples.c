@@ -1,0 +1,209 @@
+#include "tiles/format/tiff/samples.h"
+
+#include <math.h>
+#include <tiffio.h>
+
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
+static size_t output_bytes(uint16_t bits, uint16_t format)
+{
+    if (format == SAMPLEFORMAT_IEEEFP || bits > 16) {
+        return 4;
+    }
+    return bits > 8 ? 2 : 1;
+}
+
+static bool is_whole_word(uint16_t bits)
+{
+    return bits == 8 || bits == 16 || bits == 32 || bits == 64;
+}
+
+static bool check_predictor(const lm_tiff_storage *storage, lm_error *error)
+{
+    const bool real = storage->sample_format == SAMPLEFORMAT_IEEEFP;
+    return storage->predictor == PREDICTOR_NONE ||
+           (storage->predictor == PREDICTOR_HORIZONTAL && is_whole_word(storage->bits)) ||
+           (storage->predictor == PREDICTOR_FLOATINGPOINT && real) ||
+           lm_fail(error, LM_ERROR_UNSUPPORTED, "predictor %u is not supported with these samples",
+                   storage->predictor);
+}
+
+bool lm_tiff_sample_type(const lm_tiff_storage *storage, uint8_t *type, lm_error *error)
+{
+    static const uint8_t integers[3][2] = {{LM_SAMPLE_U8, LM_SAMPLE_I8},
+                                           {LM_SAMPLE_U16, LM_SAMPLE_I16},
+                                           {LM_SAMPLE_U32, LM_SAMPLE_I32}};
+    const uint16_t bits = storage->bits, format = storage->sample_format;
+    if (format == SAMPLEFORMAT_IEEEFP && bits > 8 && is_whole_word(bits)) {
+        *type = LM_SAMPLE_F32;
+    } else if ((format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_INT) && bits && bits <= 32) {
+        *type = integers[output_bytes(bits, format) / 2][format == SAMPLEFORMAT_INT];
+    } else {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "%u-bit samples in sample format %u are not supported", bits, format);
+    }
+    return check_predictor(storage, error);
+}
+
+lm_row_form lm_row_form_of(const lm_layout *layout)
+{
+    return (lm_row_form){layout->width,
+                         (uint16_t)(layout->bands + layout->alpha),
+                         (uint16_t)(8 * lm_sample_bytes(layout->type)),
+                         SAMPLEFORMAT_UINT,
+                         PREDICTOR_NONE,
+                         HOST_IS_BIG_ENDIAN};
+}
+
+size_t lm_row_bytes(const lm_row_form *form)
+{
+    return ((size_t)form->width * form->samples * form->bits + 7) / 8;
+}
+
+bool lm_row_is_plain(const lm_row_form *form)
+{
+    return form->bits == 8 * output_bytes(form->bits, form->format) &&
+           form->predictor != PREDICTOR_FLOATINGPOINT;
+}
+
+static void swap_bytes(uint8_t *row, size_t count, uint16_t bits)
+{
+    if (bits == 16) {
+        TIFFSwabArrayOfShort((uint16_t *)row, (tmsize_t)count);
+    } else if (bits == 32) {
+        TIFFSwabArrayOfLong((uint32_t *)row, (tmsize_t)count);
+    } else if (bits == 64) {
+        TIFFSwabArrayOfLong8((uint64_t *)row, (tmsize_t)count);
+    }
+}
+
+/* Each band's sum stays in a register. */
+#define ACCUMULATE(type)                                                                           \
+    for (size_t band = 0; band < step; band++) {                                                   \
+        type sum = 0;                                                                              \
+        for (size_t i = band; i < count; i += step) {                                              \
+            ((type *)row)[i] = sum = (type)(sum + ((type *)row)[i]);                               \
+        }                                                                                          \
+    }
+
+static void accumulate(uint8_t *row, size_t count, size_t step, uint16_t bits)
+{
+    if (bits == 8) {
+        ACCUMULATE(uint8_t)
+    } else if (bits == 16) {
+        ACCUMULATE(uint16_t)
+    } else if (bits == 32) {
+        ACCUMULATE(uint32_t)
+    } else {
+        ACCUMULATE(uint64_t)
+    }
+}
+
+void lm_row_restore(const lm_row_form *form, uint8_t *row)
+{
+    const size_t count = (size_t)form->width * form->samples;
+    if (form->predictor == PREDICTOR_FLOATINGPOINT) {
+        accumulate(row, lm_row_bytes(form), form->samples, 8);
+        return;
+    }
+    if (form->big_endian != HOST_IS_BIG_ENDIAN) {
+        swap_bytes(row, count, form->bits);
+    }
+    if (form->predictor == PREDICTOR_HORIZONTAL) {
+        accumulate(row, count, form->samples, form->bits);
+    }
+}
+
+static uint64_t gather_bytes(const uint8_t *first, ptrdiff_t step, size_t count)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < count; i++) {
+        value = value << 8 | first[(ptrdiff_t)i * step];
+    }
+    return value;
+}
+
+/* The floating-point predictor leaves a row as planes of bytes, the most significant first. Samples
+ * that are no whole bytes are packed from the most significant bit, in either byte order. */
+static uint64_t fetch(const lm_row_form *form, const uint8_t *row, size_t index)
+{
+    const size_t bits = form->bits;
+    if (form->predictor == PREDICTOR_FLOATINGPOINT) {
+        return gather_bytes(row + index, (ptrdiff_t)form->width * form->samples, bits / 8);
+    }
+    if (bits % 8 == 0) {
+        const bool big_endian = bits == 24 ? form->big_endian : HOST_IS_BIG_ENDIAN;
+        const uint8_t *start = row + index * (bits / 8);
+        return big_endian ? gather_bytes(start, 1, bits / 8)
+                          : gather_bytes(start + bits / 8 - 1, -1, bits / 8);
+    }
+    const size_t end = index * bits % 8 + bits;
+    const uint64_t window = gather_bytes(row + index * bits / 8, 1, (end + 7) / 8);
+    return window >> (-end % 8) & ((UINT64_C(1) << bits) - 1);
+}
+
+static float from_half(uint64_t half)
+{
+    const int exponent = (int)(half >> 10 & 31), fraction = (int)(half & 1023);
+    float magnitude = ldexpf((float)(fraction + (exponent ? 1024 : 0)), LM_MAX(exponent, 1) - 25);
+    if (exponent == 31) {
+        magnitude = fraction ? NAN : INFINITY;
+    }
+    return half >> 15 ? -magnitude : magnitude;
+}
+
+static uint32_t convert(const lm_row_form *form, uint64_t stored)
+{
+    if (form->format == SAMPLEFORMAT_INT) {
+        const uint64_t sign = UINT64_C(1) << (form->bits - 1);
+        return (uint32_t)((stored ^ sign) - sign);
+    }
+    if (form->format != SAMPLEFORMAT_IEEEFP || form->bits == 32) {
+        return (uint32_t)stored;
+    }
+    double wide;
+    memcpy(&wide, &stored, sizeof wide);
+    const float real = form->bits == 16 ? from_half(stored) : (float)wide;
+    uint32_t word;
+    memcpy(&word, &real, sizeof word);
+    return word;
+}
+
+static inline void spread(const uint8_t *in, size_t size, size_t count, uint8_t *out, size_t stride)
+{
+    for (size_t i = 0; i < count; i++) {
+        memcpy(out + i * stride, in + i * size, size);
+    }
+}
+
+/* The usual sizes are constants, so that their copies are inlined. */
+static void copy_plain(const uint8_t *in, size_t size, size_t count, uint8_t *out, size_t stride)
+{
+    if (size == stride) {
+        memcpy(out, in, count * size);
+    } else if (size == 1) {
+        spread(in, 1, count, out, stride);
+    } else if (size == 2) {
+        spread(in, 2, count, out, stride);
+    } else if (size == 3) {
+        spread(in, 3, count, out, stride);
+    } else {
+        spread(in, size, count, out, stride);
+    }
+}
+
+void lm_row_copy(const lm_row_form *form, const uint8_t *row, size_t first, size_t count,
+                 uint8_t *out, size_t stride)
+{
+    const size_t size = output_bytes(form->bits, form->format), samples = form->samples;
+    if (lm_row_is_plain(form)) {
+        copy_plain(row + first * samples * size, samples * size, count, out, stride);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t band = 0; band < samples; band++) {
+            const uint64_t stored = fetch(form, row, (first + i) * samples + band);
+            lm_store_sample(out + i * stride + band * size, size, convert(form, stored));
+        }
+    }
+}

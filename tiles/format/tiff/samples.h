@@ -1,0 +1,57 @@
+/* From a decompressed row of a tile or strip to samples as lm_layout has them. */
+#ifndef LM_TILES_FORMAT_TIFF_SAMPLES_H
+#define LM_TILES_FORMAT_TIFF_SAMPLES_H
+
+#include "base/layout.h"
+#include "tiles/format/tiff.h"
+
+typedef struct {
+    uint32_t width;
+    uint16_t samples, bits; /* a pixel, and a sample */
+    uint16_t format, predictor;
+    bool big_endian;
+} lm_row_form;
+
+/* Fails for samples that no lm_sample_type can hold. 64-bit floats are narrowed. */
+bool lm_tiff_sample_type(const lm_tiff_storage *storage, uint8_t *type, lm_error *error);
+
+/* The form of rows that are in a layout already. */
+lm_row_form lm_row_form_of(const lm_layout *layout);
+
+size_t lm_row_bytes(const lm_row_form *form);
+
+/* Whether a restored row needs no conversion. */
+bool lm_row_is_plain(const lm_row_form *form);
+
+/* Undoes byte order and predictor in place. The row is aligned for its samples. */
+void lm_row_restore(const lm_row_form *form, uint8_t *row);
+
+/* Copies `count` pixels of a restored row, from pixel `first` on, to places `stride` bytes apart.
+ */
+void lm_row_copy(const lm_row_form *form, const uint8_t *row, size_t first, size_t count,
+                 uint8_t *out, size_t stride);
+
+/* An unsigned sample of 1, 2 or 4 bytes. */
+static inline uint32_t lm_load_sample(const uint8_t *place, size_t size)
+{
+    uint32_t value = place[0];
+    if (size == 2) {
+        value = *(const uint16_t *)place;
+    } else if (size == 4) {
+        value = *(const uint32_t *)place;
+    }
+    return value;
+}
+
+static inline void lm_store_sample(uint8_t *place, size_t size, uint32_t value)
+{
+    if (size == 1) {
+        *place = (uint8_t)value;
+    } else if (size == 2) {
+        *(uint16_t *)place = (uint16_t)value;
+    } else {
+        *(uint32_t *)place = value;
+    }
+}
+
+#endif
