@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "decoder/execute.h"
 #include "tiles/format/members.h"
+#include "tiles/geo/reading.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -96,7 +97,7 @@ static bool set_up(lm_image_file *file, const char *id, const char *source_id, l
     if (file->settings.ignore_profile) {
         file->image.profile_size = 0;
     }
-    return true;
+    return !file->may_be_georeferenced || file->settings.pixels_only || lm_geo_read(file, error);
 }
 
 static void destroy_file(lm_image_file *file)

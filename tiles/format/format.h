@@ -32,6 +32,7 @@ typedef struct {
     bool ignore_alpha, ignore_profile;
     const char *crs;
     bool whole_images; /* as in lm_catalog_settings */
+    bool pixels_only;  /* georeferencing is not looked for */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;

@@ -1,0 +1,31 @@
+/* Coordinate reference systems, with transforms from and to WGS 84. The images of one system share
+ * it. All functions need GDAL loaded, and are thread-safe. */
+#ifndef LM_TILES_GEO_CRS_H
+#define LM_TILES_GEO_CRS_H
+
+#include "base/budget.h"
+
+enum {
+    LM_CRS_MAX_POINTS = 512
+};
+
+typedef struct {
+    const char *name; /* "EPSG:32632", or the WKT */
+    const char *wkt;
+    double period; /* of x around the world, or 0 */
+    bool reversed; /* its own order of axes is north, then east */
+} lm_crs;
+
+/* `definition` is AUTHORITY:CODE, an OGC URN, WKT or a PROJ string, and never a file or a URL.
+ * LM_ERROR_UNSUPPORTED says what is wrong with it. */
+const lm_crs *lm_crs_acquire(const char *definition, lm_budget *budget, lm_error *error);
+void lm_crs_release(const lm_crs *crs);
+
+/* GDAL's spatial reference as malloc'd WKT, or NULL. */
+char *lm_crs_definition(void *reference);
+
+/* In place, east then north, for at most LM_CRS_MAX_POINTS. A point that fails becomes NaN. */
+bool lm_crs_transform(const lm_crs *crs, bool to_lonlat, size_t count, double *x, double *y,
+                      lm_error *error);
+
+#endif

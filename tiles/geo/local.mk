@@ -1,0 +1,9 @@
+libcore_la_SOURCES += \
+  tiles/geo/bounds.c \
+  tiles/geo/crs.c tiles/geo/crs.h \
+  tiles/geo/dataset.c tiles/geo/dataset.h \
+  tiles/geo/embedded.c tiles/geo/embedded.h \
+  tiles/geo/gdal.c tiles/geo/gdal.h \
+  tiles/geo/georeference.h \
+  tiles/geo/placement.c tiles/geo/placement.h \
+  tiles/geo/reading.c tiles/geo/reading.h
