@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
   tiles/format/generic_tiff.c \
   tiles/format/jpeg2000.c \
   tiles/format/members.c tiles/format/members.h \
+  tiles/format/openslide_library.c tiles/format/openslide_library.h \
   tiles/format/ome.c \
   tiles/format/text.c tiles/format/text.h \
   tiles/format/tiff.c tiles/format/tiff.h \
