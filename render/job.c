@@ -74,17 +74,6 @@ void lm_render_set_style(lm_render_job *job, const lm_render_style *style)
     job->output.type = LM_SAMPLE_U8;
 }
 
-void lm_render_set_default_style(lm_render_job *job)
-{
-    const bool colour = job->bands >= 3;
-    lm_render_style style = {.paint = colour ? LM_PAINT_RGB : LM_PAINT_LEVEL,
-                             .channel_count = colour ? 3 : 1};
-    for (uint32_t i = 0; i < style.channel_count; i++) {
-        style.channels[i] = lm_render_make_channel(i, (float)job->black, (float)job->white);
-    }
-    lm_render_set_style(job, &style);
-}
-
 static bool is_whole_cell(const lm_render_axis *axis, uint32_t cell_size, uint32_t output_size)
 {
     return axis->origin == 0 && cell_size == output_size && axis->shown == output_size &&

@@ -20,9 +20,6 @@ lm_render_channel lm_render_make_channel(uint32_t band, float low, float high);
 /* Makes the output 8-bit RGB. It comes after nodata, and drops a style that changes nothing. */
 void lm_render_set_style(lm_render_job *job, const lm_render_style *style);
 
-/* Shows the first three bands, or the first as grey, over their range. */
-void lm_render_set_default_style(lm_render_job *job);
-
 /* Whether the output is byte for byte the job's only cell, so that the job need not run. `first`
  * is the layout of the first cell, or NULL if that is absent. */
 bool lm_render_is_identity(const lm_render_job *job, const lm_layout *first);

@@ -336,11 +336,11 @@ static bool is_clean(const lm_resampler *resampler, const run *part)
     const lm_taps down = lm_taps_of(&job->y, job->filter, part->y);
     const int32_t margin = job->nodata.margin;
     const run wider = {.last = LM_MIN(part->last + margin, job->x.last)};
-    for (int32_t j = -margin; j < down.count + margin; j++) {
+    const int32_t bottom = LM_MIN(lm_tap_position(&down, down.count - 1) + margin, job->y.last);
+    for (int32_t y = LM_MAX(lm_tap_position(&down, 0) - margin, 0); y <= bottom; y++) {
         for (int32_t column = LM_MAX(part->first - margin, 0); column <= wider.last;) {
             const size_t count = columns_in_cell(job, &wider, column);
-            const lm_mosaic_place from =
-                lm_locate(job, resampler->cells, column, lm_tap_position(&down, j));
+            const lm_mosaic_place from = lm_locate(job, resampler->cells, column, y);
             const lm_render_cell *cell = from.cell;
             if (!cell->pixels || cell->layout.alpha ||
                 (job->nodata.enabled &&

@@ -3,7 +3,12 @@
 #include "render/pixel.h"
 #include "render/render.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+enum {
+    WIDE_RANGE = 100000
+};
 
 static bool one_in(test_random *random, uint32_t count)
 {
@@ -33,6 +38,10 @@ static uint32_t random_axis(test_random *random, lm_render_axis *axis, uint32_t 
         one_in(random, 2) ? 0 : test_random_between(random, 0, (1 << LM_POSITION_BITS) - 1);
     lm_render_set_span(
         axis, (uint32_t)LM_MAX(axis->step >> (LM_POSITION_BITS - LM_SPAN_BITS), 1 << LM_SPAN_BITS));
+    axis->cubic = axis->span == 1 << LM_SPAN_BITS && one_in(random, 2);
+    if (!axis->cubic && one_in(random, 8)) {
+        lm_render_set_span(axis, 1);
+    }
     random_taps(random, axis->taps[0]);
     random_taps(random, axis->taps[1]);
     axis->shown = test_random_between(random, 1, cells * size + 2);
@@ -47,6 +56,31 @@ static int32_t random_sample(test_random *random, int32_t low, int32_t high)
     return low + (int32_t)test_random_between(random, 0, (uint32_t)(high - low));
 }
 
+static int32_t random_value(test_random *random, const lm_render_job *job)
+{
+    if (!lm_is_wide(job->type)) {
+        return random_sample(random, job->black, job->white);
+    }
+    if (job->type == LM_SAMPLE_F32 && one_in(random, 200)) {
+        return (int32_t)lm_bits_from_float(one_in(random, 2) ? NAN : -INFINITY);
+    }
+    return lm_wide_sample(job->type, random_sample(random, -WIDE_RANGE, WIDE_RANGE) / 3.0);
+}
+
+/* Most cells have little or no nodata, as the quick ways are for those. */
+static void scatter_nodata(test_random *random, const lm_render_job *job, const lm_layout *layout,
+                           uint8_t *pixels)
+{
+    const uint32_t count = layout->width * layout->height;
+    for (uint32_t left = test_random_between(random, 0, 3); left > 0; left--) {
+        uint8_t *pixel = pixels + (size_t)test_random_between(random, 0, count - 1) *
+                                      lm_layout_pixel_bytes(layout);
+        for (uint32_t band = one_in(random, 3); band < layout->bands; band++) {
+            lm_store(pixel, job->type, band, job->nodata.value);
+        }
+    }
+}
+
 static const uint8_t *random_pixels(test_random *random, const lm_render_job *job,
                                     const lm_layout *layout)
 {
@@ -54,9 +88,14 @@ static const uint8_t *random_pixels(test_random *random, const lm_render_job *jo
     ck_assert_ptr_nonnull(pixels);
     const size_t samples = (size_t)layout->bands + layout->alpha;
     for (size_t i = 0; i < samples * layout->width * layout->height; i++) {
-        lm_store(pixels, job->type, i,
-                 i % samples == layout->bands ? random_sample(random, 0, lm_opaque(job->type))
-                                              : random_sample(random, job->black, job->white));
+        if (i % samples == layout->bands) {
+            lm_store_alpha(pixels, job->type, i, random_sample(random, 0, lm_opaque(job->type)));
+        } else {
+            lm_store(pixels, job->type, i, random_value(random, job));
+        }
+    }
+    if (job->nodata.enabled) {
+        scatter_nodata(random, job, layout, pixels);
     }
     return pixels;
 }
@@ -87,21 +126,112 @@ static void random_cells(test_random *random, test_job *test)
     }
 }
 
-test_job test_random_job(test_random *random)
+static const void *made_up_grid(void)
 {
-    test_job test = {0};
-    lm_render_job *job = &test.job;
+    static lm_profile_grid grid;
+    test_random random = {1};
+    for (size_t i = grid.nodes[0] ? SIZE_MAX : 0; i < LM_COUNT(grid.nodes); i++) {
+        grid.nodes[i] = test_random_between(&random, 1, 0xFFFFFF);
+    }
+    const uint32_t strides[3] = {LM_GRID_SIDE * LM_GRID_SIDE, LM_GRID_SIDE, 1};
+    for (uint32_t i = 0; i < 3 * 256; i++) {
+        const uint32_t position = i % 256 * (LM_GRID_SIDE - 1) * LM_GRID_WHOLE / 0xFF;
+        const uint32_t node = LM_MIN(position / LM_GRID_WHOLE, LM_GRID_SIDE - 2U);
+        grid.places[i / 256][i % 256] = node * strides[i / 256] | (position - node * LM_GRID_WHOLE)
+                                                                      << LM_GRID_NODE_BITS;
+    }
+    return &grid;
+}
+
+/* Its colours leave the range on both sides. */
+static const void *made_up_matrix(void)
+{
+    static lm_profile_matrix table = {
+        .matrix = {{23000, -6000, -600}, {-900, 18000, -700}, {100, -2000, 19000}}};
+    for (int32_t i = 0; i < 3 * 256; i++) {
+        table.linear[i / 256][i % 256] = i % 256 * (i % 256) / (4 + i / 256);
+    }
+    for (size_t i = table.encoded[1] ? SIZE_MAX : 0; i < sizeof table.encoded; i++) {
+        table.encoded[i] = (uint8_t)(1.99 * sqrt((double)i));
+    }
+    return &table;
+}
+
+static void random_table(test_random *random, lm_render_style *style)
+{
+    static const uint32_t colours[] = {0xFF102030, 0x80FFFFFF,         0x00123456,
+                                       0xFF00FF00, [127] = 0xFFABCDEF, [254] = 0xFF0000FF,
+                                       0xFFFF0000};
+    if (style->paint == LM_PAINT_PALETTE || (style->paint >= LM_PAINT_LEVEL && one_in(random, 2))) {
+        style->table_kind = LM_TABLE_COLOURS;
+        style->table = colours;
+        style->table_bytes = sizeof colours;
+    } else if (style->paint == LM_PAINT_RGB && !one_in(random, 3)) {
+        const bool grid = one_in(random, 2);
+        style->table_kind = grid ? LM_TABLE_GRID : LM_TABLE_MATRIX;
+        style->table = grid ? made_up_grid() : made_up_matrix();
+        style->table_bytes = grid ? sizeof(lm_profile_grid) : sizeof(lm_profile_matrix);
+    }
+}
+
+static lm_render_channel random_channel(test_random *random, const lm_render_job *job)
+{
+    const int32_t black = lm_is_wide(job->type) ? -WIDE_RANGE : job->black;
+    const int32_t white = lm_is_wide(job->type) ? WIDE_RANGE : job->white;
+    const float low = (float)random_sample(random, black, white);
+    lm_render_channel channel =
+        lm_render_make_channel(test_random_between(random, 0, job->bands - 1U), low,
+                               (float)random_sample(random, black, white) + 0.5F);
+    channel.tint = test_random_between(random, 0, 0xFFFFFF);
+    return channel;
+}
+
+static void random_style(test_random *random, lm_render_job *job)
+{
+    static const uint32_t channel_counts[] = {[LM_PAINT_RGB] = 3,
+                                              [LM_PAINT_BLEND] = LM_MAX_CHANNELS,
+                                              [LM_PAINT_LEVEL] = 1,
+                                              [LM_PAINT_DIFFERENCE] = 2,
+                                              [LM_PAINT_PALETTE] = 1};
+    const bool as_stored = job->bands == 3 && job->type == LM_SAMPLE_U8 && one_in(random, 2);
+    const uint32_t last = lm_is_wide(job->type) ? LM_PAINT_DIFFERENCE : LM_PAINT_PALETTE;
+    lm_render_style style = {
+        .paint = as_stored ? LM_PAINT_RGB : (uint8_t)test_random_between(random, 1, last),
+        .tone = one_in(random, 6) ? (uint8_t)test_random_between(random, 1, LM_TONE_BITONAL) : 0,
+        .scales = {1, 1.5F},
+        .offsets = {-10, 0}};
+    style.channel_count = channel_counts[style.paint];
+    for (uint32_t i = 0; i < style.channel_count; i++) {
+        style.channels[i] =
+            as_stored ? lm_render_make_channel(i, 0, 0xFF) : random_channel(random, job);
+    }
+    random_table(random, &style);
+    lm_render_set_style(job, &style);
+}
+
+static void random_samples(test_random *random, lm_render_job *job)
+{
     lm_layout samples = {.bands = 3, .type = LM_SAMPLE_U8};
     uint32_t precision = 8;
     if (one_in(random, 2)) {
         samples.bands = (uint16_t)test_random_between(random, 1, 5);
-        samples.type = (uint8_t)test_random_between(random, LM_SAMPLE_U8, LM_SAMPLE_I16);
+        samples.type = (uint8_t)test_random_between(random, LM_SAMPLE_U8, LM_SAMPLE_F32);
         const uint32_t bits = 8 * lm_sample_bytes(samples.type);
         precision = one_in(random, 2) ? bits : test_random_between(random, 1, bits);
     }
     lm_render_set_samples(job, &samples, precision);
-    if (one_in(random, 2)) {
-        lm_render_set_default_style(job);
+    if (samples.type == LM_SAMPLE_F32 || one_in(random, 4)) {
+        lm_render_set_nodata(job, random_value(random, job));
+    }
+}
+
+test_job test_random_job(test_random *random)
+{
+    test_job test = {0};
+    lm_render_job *job = &test.job;
+    random_samples(random, job);
+    if (!one_in(random, 3)) {
+        random_style(random, job);
     }
     job->filter = (uint8_t)test_random_between(random, LM_FILTER_COPY, LM_FILTER_AREA);
     const uint32_t most = one_in(random, 20) ? 7 : 3;
@@ -110,6 +240,14 @@ test_job test_random_job(test_random *random)
     job->output.width = random_axis(random, &job->x, job->columns);
     job->output.height = random_axis(random, &job->y, job->rows);
     job->output.alpha = one_in(random, 2);
+    job->nodata.margin = job->nodata.enabled && job->filter == LM_FILTER_SHIFT && one_in(random, 2)
+                             ? LM_NODATA_MARGIN
+                             : 0;
+    job->orientation = one_in(random, 5) ? test_random_between(random, 1, 7) : 0;
+    if (job->orientation & LM_TRANSPOSE) {
+        job->output = (lm_layout){job->output.height, job->output.width, job->output.bands,
+                                  job->output.type, job->output.alpha};
+    }
     random_cells(random, &test);
     return test;
 }

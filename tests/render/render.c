@@ -32,6 +32,18 @@ static test_job row_job(const void *pixels, lm_layout layout, uint32_t precision
     return test;
 }
 
+/* The first three bands, or the first as grey. */
+static void show_full_range(lm_render_job *job)
+{
+    const bool colour = job->bands >= 3;
+    lm_render_style style = {.paint = colour ? LM_PAINT_RGB : LM_PAINT_LEVEL,
+                             .channel_count = colour ? 3 : 1};
+    for (uint32_t i = 0; i < style.channel_count; i++) {
+        style.channels[i] = lm_render_make_channel(i, (float)job->black, (float)job->white);
+    }
+    lm_render_set_style(job, &style);
+}
+
 static void halve(test_job *test)
 {
     test->job.filter = LM_FILTER_AREA;
@@ -93,7 +105,7 @@ START_TEST(the_default_style_stretches_every_precision)
         lm_store(samples, layout.type, i, (int32_t)(i - (_i % 2 ? layout.width / 2 : 0)));
     }
     test_job test = row_job(samples, layout, precision);
-    lm_render_set_default_style(&test.job);
+    show_full_range(&test.job);
     uint8_t *pixels = render(&test);
     double worst = 0;
     for (size_t i = 0; i < 3 * (size_t)layout.width; i++) {
@@ -110,7 +122,7 @@ START_TEST(many_bands_show_the_first_three)
 {
     const uint16_t samples[] = {0, 257 * 20, 257 * 200, 999, 999, 257 * 51};
     test_job test = row_job(samples, (lm_layout){1, 1, 5, LM_SAMPLE_U16, 1}, 16);
-    lm_render_set_default_style(&test.job);
+    show_full_range(&test.job);
     assert_renders(&test, (const uint8_t[]){0, 20, 200, 51}, 4);
     test.job.output.alpha = 0;
     assert_renders(&test, (const uint8_t[]){204, 208, 244}, 3);
@@ -139,7 +151,7 @@ START_TEST(only_a_whole_unchanged_cell_is_an_identity)
 {
     const lm_layout layout = {4, 1, 3, LM_SAMPLE_U8, 0};
     test_job test = row_job(NULL, layout, 8);
-    lm_render_set_default_style(&test.job);
+    show_full_range(&test.job);
     ck_assert(lm_render_is_identity(&test.job, &layout));
     ck_assert(!lm_render_is_identity(&test.job, NULL));
     lm_render_job changed[6];
