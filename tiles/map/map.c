@@ -11,6 +11,8 @@ enum {
 };
 
 static const double PROBE_PIXELS = 1.0 / 64;
+/* An image that is cut to a zoom's own grid must not miss that zoom by rounding. */
+static const double ZOOM_SLACK = 0.02;
 static const double WORLD = 2 * LM_MERCATOR_EDGE;
 
 static double on_map(double latitude)
@@ -100,17 +102,21 @@ static uint32_t as_zoom(double zoom)
     return (uint32_t)fmin(fmax(zoom, 0), LM_MAX_MAP_ZOOM);
 }
 
+uint32_t lm_map_native_zoom(const lm_map *map, uint32_t size)
+{
+    return as_zoom(ceil(log2(WORLD / size / map->pixel_metres) - ZOOM_SLACK));
+}
+
 static void set_extent(lm_map *map, lm_geo_bounds bounds)
 {
-    const double slack = 0.02; /* an image cut to a zoom's own grid must not miss it by rounding */
     bounds.south = on_map(bounds.south);
     bounds.north = on_map(bounds.north);
     map->degrees = bounds;
     map->metres = (lm_geo_bounds){easting(bounds.west), northing(bounds.south),
                                   easting(bounds.east), northing(bounds.north)};
     const double extent = fmax(width_of(&map->metres), map->metres.north - map->metres.south);
-    map->max_zoom = as_zoom(ceil(log2(WORLD / LM_TILE_SIZE / map->pixel_metres) - slack));
-    map->min_zoom = LM_MIN(as_zoom(floor(log2(WORLD / extent) + slack)), map->max_zoom);
+    map->max_zoom = lm_map_native_zoom(map, LM_TILE_SIZE);
+    map->min_zoom = LM_MIN(as_zoom(floor(log2(WORLD / extent) + ZOOM_SLACK)), map->max_zoom);
 }
 
 const lm_map *lm_map_of(const lm_image *image, lm_error *error)
@@ -131,6 +137,36 @@ const lm_map *lm_map_of(const lm_image *image, lm_error *error)
     }
     set_extent(map, image->geo->bounds);
     return lm_image_attach(image, LM_ATTACHED_MAP, map, free);
+}
+
+lm_point lm_nearest_repeat(const lm_image *image, lm_point point)
+{
+    const double columns = image->geo->period_columns, rows = image->geo->period_rows;
+    if (columns == 0 && rows == 0) {
+        return point;
+    }
+    const double along = (point.x - image->picture.width / 2.0) * columns +
+                         (point.y - image->picture.height / 2.0) * rows;
+    const double turns = round(along / (columns * columns + rows * rows));
+    return (lm_point){point.x - turns * columns, point.y - turns * rows};
+}
+
+bool lm_map_find_pixel(const lm_image *image, double longitude, double latitude, uint32_t *column,
+                       uint32_t *row, lm_error *error)
+{
+    lm_point place = {remainder(longitude, 360), latitude};
+    if (!image->geo->transform(image->geo, LM_GEO_LONLAT_TO_PIXEL, 1, &place.x, &place.y, error)) {
+        return false;
+    }
+    place = lm_nearest_repeat(image, place);
+    if (!(place.x >= 0 && place.x < image->picture.width && place.y >= 0 &&
+          place.y < image->picture.height)) {
+        return lm_fail(error, LM_ERROR_NOT_FOUND, "longitude %.9g, latitude %.9g is off the image",
+                       longitude, latitude);
+    }
+    *column = (uint32_t)place.x;
+    *row = (uint32_t)place.y;
+    return true;
 }
 
 bool lm_view_of_map_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,

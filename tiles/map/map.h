@@ -30,6 +30,20 @@ typedef struct {
  * that cannot be put on a map. */
 const lm_map *lm_map_of(const lm_image *image, lm_error *error);
 
+/* The first zoom at which tiles of `size` lose none of the image's detail. */
+uint32_t lm_map_native_zoom(const lm_map *map, uint32_t size);
+
+/* The full-resolution pixel of a mapped image at a place in degrees; LM_ERROR_NOT_FOUND off it. */
+bool lm_map_find_pixel(const lm_image *image, double longitude, double latitude, uint32_t *column,
+                       uint32_t *row, lm_error *error);
+
+typedef struct {
+    double x, y;
+} lm_point;
+
+/* Of a pixel position's repeats around the world, the one that is nearest the image's middle. */
+lm_point lm_nearest_repeat(const lm_image *image, lm_point point);
+
 /* The view of a tile, with the default style; LM_ERROR_NOT_FOUND outside the grid. A larger size
  * shows the same ground in more pixels. Off the data it is transparent, and needs no cell. */
 bool lm_view_of_map_tile(const lm_image *image, uint32_t zoom, uint32_t column, uint32_t row,

@@ -35,19 +35,6 @@ static uint32_t spacing_bits(const grid *known)
     return known->bits - LM_MIN_PATCH_BITS + (uint32_t)lm_ctz(known->stride);
 }
 
-/* Of a place's repeats around the world, the one that is nearest the image's middle. */
-static lm_point nearest_repeat(const lm_image *image, lm_point point)
-{
-    const double columns = image->geo->period_columns, rows = image->geo->period_rows;
-    if (columns == 0 && rows == 0) {
-        return point;
-    }
-    const double along = (point.x - image->picture.width / 2.0) * columns +
-                         (point.y - image->picture.height / 2.0) * rows;
-    const double turns = round(along / (columns * columns + rows * rows));
-    return (lm_point){point.x - turns * columns, point.y - turns * rows};
-}
-
 static bool transform_new_points(grid *known, lm_error *error)
 {
     double x[GRID_POINTS], y[GRID_POINTS];
@@ -70,7 +57,7 @@ static bool transform_new_points(grid *known, lm_error *error)
     for (size_t i = 0; i < count; i++) {
         const bool found = isfinite(x[i] + y[i]);
         *targets[i] =
-            found ? nearest_repeat(known->image, (lm_point){x[i], y[i]}) : (lm_point){NAN, NAN};
+            found ? lm_nearest_repeat(known->image, (lm_point){x[i], y[i]}) : (lm_point){NAN, NAN};
         known->failures += !found;
     }
     return true;

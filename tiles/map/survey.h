@@ -12,10 +12,6 @@ enum {
 };
 
 typedef struct {
-    double x, y;
-} lm_point;
-
-typedef struct {
     lm_point low, high;
 } lm_box;
 
