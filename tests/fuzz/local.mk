@@ -5,3 +5,4 @@ EXTRA_PROGRAMS =
 EXTRA_DIST += tests/fuzz/run
 
 include tests/fuzz/codestream/local.mk
+include tests/fuzz/tiff/local.mk
