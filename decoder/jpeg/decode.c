@@ -18,6 +18,7 @@ typedef struct {
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
     lm_error *error;
+    bool may_lack_end;
 } decompressor;
 
 static void escape(j_common_ptr codec)
@@ -36,7 +37,8 @@ static void judge_message(j_common_ptr codec, int level)
 {
     const int code = codec->err->msg_code;
     if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
-        code != JWRN_NOT_SEQUENTIAL) {
+        code != JWRN_NOT_SEQUENTIAL &&
+        !(code == JWRN_JPEG_EOF && ((decompressor *)codec)->may_lack_end)) {
         escape(codec);
     }
 }
@@ -98,6 +100,8 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
         codec->out_color_space = JCS_RGB;
     }
     codec->scale_denom = 1U << expected->reduction;
+    /* An only Huffman-coded scan that is cut short also runs into the marker that libjpeg adds. */
+    state->may_lack_end = info->common && !jpeg_has_multiple_scans(codec);
     jpeg_start_decompress(codec);
     read_rows(codec, pixels);
     jpeg_finish_decompress(codec);

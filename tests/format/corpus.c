@@ -94,10 +94,8 @@ END_TEST
 
 START_TEST(other_real_files_are_refused_with_the_reason)
 {
-    test_expect_refusal(&folder, "slides/CMU-1-Small-Region.svs", LM_ERROR_UNSUPPORTED,
-                        "JPEG tiles");
-    test_expect_refusal(&folder, "slides/boxes.tiff", LM_ERROR_UNSUPPORTED, "TIFF");
-    test_expect_refusal(&folder, "geo/cogeotiff_be_cog.tiff", LM_ERROR_UNSUPPORTED, "TIFF");
+    test_expect_refusal(&folder, "slides/rand_uint16.ome.tiff", LM_ERROR_UNSUPPORTED,
+                        "12-bit JPEG");
     test_expect_refusal(&folder, "pixels/he-breast-example1-1024.png", LM_ERROR_UNSUPPORTED, "PNG");
 }
 END_TEST
@@ -116,11 +114,13 @@ START_TEST(every_listed_image_has_cells_within_their_estimate)
         for (uint16_t level = 0; image && level < image->level_count; level++) {
             lm_cell_read cell = {.key.level = level};
             lm_image_read_cells(image, &cell, 1, &(lm_read_counts){0});
-            ck_assert_msg(cell.fragment, "%s: %s", image->id, cell.error.message);
+            ck_assert_msg(cell.fragment || cell.pixels, "%s: %s", image->id, cell.error.message);
             const size_t estimate = lm_image_read_estimate(image, cell.key);
-            ck_assert_msg(cell.fragment->size <= estimate, "%s, level %u: %u bytes for %zu",
-                          image->id, level, cell.fragment->size, estimate);
+            const uint32_t size = cell.fragment ? cell.fragment->size : 0;
+            ck_assert_msg(size <= estimate, "%s, level %u: %u bytes for %zu", image->id, level,
+                          size, estimate);
             free(cell.fragment);
+            free(cell.pixels);
         }
         opened += image != NULL;
         lm_image_release(image);

@@ -2,15 +2,10 @@
 #include "tiles/format/text.h"
 #include "tiles/format/tiff/pyramid.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <strings.h>
 #include <tiff.h>
-
-static bool claims(const lm_tiff *tiff)
-{
-    const lm_tiff_directory *first = &tiff->directories[0];
-    return first->storage.tile_width && strncmp(first->description, "Aperio", 6) == 0;
-}
 
 static double find_number(const lm_confidential *fields, const char *name)
 {
@@ -45,6 +40,25 @@ static void name_pictures(lm_tiff_choice *choice)
     }
 }
 
+/* Scanners write no spare entries, so they show that a size is wrong and tiles would be misplaced.
+ */
+static bool check_tile_counts(const lm_tiff_pyramid *pyramid, const lm_tiff_choice *choice,
+                              lm_error *error)
+{
+    for (uint32_t i = 0; i < choice->level_count; i++) {
+        const lm_raster *raster = pyramid->levels[i].slots;
+        const uint32_t tiles = raster->chunks_a_plane * raster->planes;
+        const uint64_t entries =
+            choice->slots[(size_t)i * lm_tiff_slots_a_level(choice)]->fields[LM_TIFF_OFFSETS].count;
+        if (entries > tiles && raster->kind != LM_RASTER_CONVERTED) {
+            return lm_fail(error, LM_ERROR_DAMAGED,
+                           "level %u: TileOffsets has %" PRIu64 " entries for %u tiles", i, entries,
+                           tiles);
+        }
+    }
+    return true;
+}
+
 static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_error *error)
 {
     if (!lm_tiff_add_pages(choice, choice->tiff, LM_ROLE_OPEN, error) ||
@@ -53,7 +67,8 @@ static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_error *e
     }
     lm_tiff_choose_levels(choice);
     name_pictures(choice);
-    return lm_tiff_pyramid_open(file, choice, error);
+    return lm_tiff_pyramid_open(file, choice, error) &&
+           check_tile_counts(file->state, choice, error);
 }
 
 static bool open_slide(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
@@ -118,7 +133,7 @@ static bool tile_missing(const lm_image_file *file, uint32_t level, uint32_t col
 
 const lm_file_format lm_aperio_format = {
     LM_TIFF_PYRAMID_FUNCTIONS,
-    .claims = claims,
+    .claims = lm_tiff_is_aperio,
     .open = open_slide,
     .tile_missing = tile_missing,
 };

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tiff.h>
 
 /* Writers put in 72 or 300 dots an inch when they know nothing. */
 #define MAX_PLAUSIBLE_MPP 25.0
@@ -65,6 +66,19 @@ static uint32_t count_channels(const lm_tiff *tiff)
     return strncmp(tiff->texts[LM_TIFF_SOFTWARE].value, "PerkinElmer-QPI", 15) == 0 ? 0 : 1;
 }
 
+/* ImageJ keeps its unit in the description. */
+static double read_mpp(const lm_tiff *tiff, size_t axis)
+{
+    const char *text = tiff->directories[0].description;
+    double unit = tiff->resolution_unit == RESUNIT_INCH ? 25400 : 10000;
+    if (tiff->resolution_unit == RESUNIT_NONE) {
+        unit = strstr(text, "\nunit=micron") || strstr(text, "\nunit=um\n") ||
+               strstr(text, "\nunit=\\u00B5m");
+    }
+    const double mpp = unit / tiff->rationals[axis];
+    return mpp > 0 && mpp <= MAX_PLAUSIBLE_MPP ? mpp : 0;
+}
+
 static bool is_from_gdal(const lm_tiff_directory *directory)
 {
     return directory->fields[LM_TIFF_GEO_KEYS].count || directory->fields[LM_TIFF_NODATA].count ||
@@ -99,9 +113,9 @@ static bool open_tiff(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
     const bool has_geo_keys = first->fields[LM_TIFF_GEO_KEYS].count > 0;
     file->image.format = has_geo_keys ? "geotiff" : "tiff";
     file->may_be_georeferenced = true;
-    if (!has_geo_keys && LM_MAX(tiff->mpp_x, tiff->mpp_y) <= MAX_PLAUSIBLE_MPP) {
-        file->image.mpp_x = tiff->mpp_x;
-        file->image.mpp_y = tiff->mpp_y;
+    if (!has_geo_keys && read_mpp(tiff, 0) > 0 && read_mpp(tiff, 1) > 0) {
+        file->image.mpp_x = read_mpp(tiff, 0);
+        file->image.mpp_y = read_mpp(tiff, 1);
     }
     lm_tiff sidecars[LM_COUNT(sidecar_kinds)] = {0};
     lm_tiff_choice choice = {tiff,

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tiff.h>
 
 enum {
     MAX_FILES = 256
@@ -26,14 +27,6 @@ typedef struct {
     sibling *siblings;
     size_t sibling_count;
 } opening;
-
-/* A BinaryOnly file leaves all that to another one, and is a plain TIFF on its own. */
-static bool claims(const lm_tiff *tiff)
-{
-    const char *text = tiff->directories[0].description;
-    return !tiff->vendor && (strstr(text, "<OME") || strstr(text, ":OME ")) &&
-           !strstr(text, "BinaryOnly");
-}
 
 static bool is_own_name(const opening *job, const char *name)
 {
@@ -133,6 +126,10 @@ static bool fill_slot(opening *job, uint32_t number, const lm_tiff *tiff, uint32
         return lm_fail(error, LM_ERROR_DAMAGED, "the Type has %u bits, and directory %u has %u",
                        image->bits, index, storage->bits);
     }
+    if (image->real != (storage->sample_format == SAMPLEFORMAT_IEEEFP)) {
+        return lm_fail(error, LM_ERROR_DAMAGED,
+                       "the Type and directory %u disagree on whether samples are integers", index);
+    }
     if (tiff == job->choice.tiff) {
         lm_tiff_role *role = &job->choice.pages[index].role;
         if (*role != LM_ROLE_OPEN && !*slot) {
@@ -228,12 +225,36 @@ static lm_tiff_role role_of(const lm_ome_image *image)
     return role;
 }
 
+static bool lies_here(const opening *job, const lm_ome_image *image)
+{
+    bool here = image->run_count == 0;
+    for (uint32_t i = 0; i < image->run_count && !here; i++) {
+        here = is_own_name(job, image->runs[i].file);
+    }
+    return here;
+}
+
+/* Every file of a set describes all of its images. Converters may leave a macro image unnamed. */
+static bool outranks(const opening *job, const lm_ome_image *later, bool chosen_is_here)
+{
+    const lm_ome_image *chosen = job->image;
+    if (lies_here(job, later) != chosen_is_here) {
+        return !chosen_is_here;
+    }
+    return (uint64_t)later->width * later->height / LM_DWARFING >
+           (uint64_t)chosen->width * chosen->height;
+}
+
 /* The image is the first that is no label or the like. */
 static bool choose_image(opening *job, lm_error *error)
 {
-    const lm_ome *ome = &job->ome;
-    for (uint32_t i = 0; i < ome->image_count && !job->image; i++) {
-        job->image = role_of(&ome->images[i]) == LM_ROLE_OPEN ? &ome->images[i] : NULL;
+    bool here = false;
+    for (uint32_t i = 0; i < job->ome.image_count; i++) {
+        const lm_ome_image *image = &job->ome.images[i];
+        if (role_of(image) == LM_ROLE_OPEN && (!job->image || outranks(job, image, here))) {
+            job->image = image;
+            here = lies_here(job, image);
+        }
     }
     return job->image ||
            lm_fail(error, LM_ERROR_UNSUPPORTED, "it has only labels, macro images or thumbnails");
@@ -318,7 +339,7 @@ static bool open_ome(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
 
 const lm_file_format lm_ome_format = {
     LM_TIFF_PYRAMID_FUNCTIONS,
-    .claims = claims,
+    .claims = lm_tiff_is_ome,
     .open = open_ome,
     .tile_missing = lm_tiff_tile_missing,
 };

@@ -4,12 +4,14 @@
 #include "tiles/format/tiff/client.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     MAX_DIRECTORIES = 1 << 15,
     MAX_SUB_IFDS = 64,
-    MAX_FIELD_BYTES = 32 << 20,
+    /* Directories can share their fields' values, so a small file could take hours to read. */
+    MAX_METADATA_BYTES = 128 << 20,
     VENDOR_MARK_REACH = 4096,
 };
 
@@ -36,6 +38,10 @@ static const struct {
     {TIFFTAG_PREDICTOR, LM_TIFF_PREDICTOR, false},
     {TIFFTAG_GROUP3OPTIONS, LM_TIFF_FAX_OPTIONS, false},
     {TIFFTAG_LERC_PARAMETERS, LM_TIFF_LERC_PARAMETERS, true},
+    {TIFFTAG_XRESOLUTION, LM_TIFF_X_RESOLUTION, false},
+    {TIFFTAG_YRESOLUTION, LM_TIFF_Y_RESOLUTION, false},
+    {TIFFTAG_XPOSITION, LM_TIFF_X_POSITION, false},
+    {TIFFTAG_YPOSITION, LM_TIFF_Y_POSITION, false},
     {TIFFTAG_XMLPACKET, LM_TIFF_XMP, false},
     {65420, LM_TIFF_NDPI, false},
     {65000, LM_TIFF_ARGOS, false},
@@ -249,7 +255,8 @@ static bool append_directory(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
         tiff->directories = grown;
     }
     lm_tiff_directory *directory = &tiff->directories[tiff->total];
-    *directory = (lm_tiff_directory){.source = source_of(file)};
+    *directory =
+        (lm_tiff_directory){.source = source_of(file), .offset = TIFFCurrentDirOffset(handle)};
     file->hit_end = false;
     if (file->failure.code || !locate_fields(handle, file, directory)) {
         return false;
@@ -262,16 +269,20 @@ static bool append_directory(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
     return file->failure.code == LM_OK;
 }
 
-static double read_mpp(TIFF *handle, uint16_t tag)
+/* libtiff narrows rationals to floats, but it also understands the other types that writers use. */
+static double read_rational(TIFF *handle, lm_tiff_client *file, lm_tiff_array field, uint16_t tag)
 {
-    float resolution = 0;
-    uint16_t unit;
-    TIFFGetField(handle, tag, &resolution);
-    TIFFGetFieldDefaulted(handle, TIFFTAG_RESOLUTIONUNIT, &unit);
-    if (resolution <= 0 || unit == RESUNIT_NONE) {
-        return 0;
+    float narrow;
+    if (!TIFFGetField(handle, tag, &narrow)) {
+        return NAN;
     }
-    return (unit == RESUNIT_INCH ? 25400.0 : 10000.0) / resolution;
+    uint64_t terms[2] = {0, 0};
+    if (field.item_size == 8) {
+        field.item_size = 4;
+        lm_tiff_read_array(source_of(file), &field, 0, 2, terms, &file->failure);
+    }
+    const double exact = terms[1] ? (double)terms[0] / (double)terms[1] : 0;
+    return fabs(exact - narrow) <= 1e-6 * narrow ? exact : narrow;
 }
 
 static bool field_holds(lm_tiff_client *file, const lm_tiff_array *array, const char *mark)
@@ -283,6 +294,20 @@ static bool field_holds(lm_tiff_client *file, const lm_tiff_array *array, const 
            memmem(bytes, size, mark, strlen(mark));
 }
 
+bool lm_tiff_is_aperio(const lm_tiff *tiff)
+{
+    const lm_tiff_directory *first = &tiff->directories[0];
+    return first->storage.tile_width && strncmp(first->description, "Aperio", 6) == 0;
+}
+
+/* A BinaryOnly file leaves its description to another one, and is a plain TIFF on its own. */
+bool lm_tiff_is_ome(const lm_tiff *tiff)
+{
+    const char *text = tiff->directories[0].description;
+    return (strstr(text, "<OME") || strstr(text, ":OME ")) && !strstr(text, "BinaryOnly");
+}
+
+/* Converters carry a scanner's marks over into the formats that we read ourselves. */
 static const char *find_vendor(lm_tiff_client *file, const lm_tiff *tiff)
 {
     const lm_tiff_directory *first = &tiff->directories[0];
@@ -302,7 +327,7 @@ static const char *find_vendor(lm_tiff_client *file, const lm_tiff *tiff)
         {first->fields[LM_TIFF_LSM].count > 0, "Zeiss LSM"},
     };
     for (size_t i = 0; i < LM_COUNT(vendors); i++) {
-        if (vendors[i].found) {
+        if (vendors[i].found && !lm_tiff_is_aperio(tiff) && !lm_tiff_is_ome(tiff)) {
             return vendors[i].name;
         }
     }
@@ -318,8 +343,13 @@ static bool read_first(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
         tiff->texts[i].name = text_tags[i].name;
         tiff->texts[i].value = copy_text(handle, file, text_tags[i].tag);
     }
-    tiff->mpp_x = read_mpp(handle, TIFFTAG_XRESOLUTION);
-    tiff->mpp_y = read_mpp(handle, TIFFTAG_YRESOLUTION);
+    static const uint16_t rational_tags[LM_TIFF_RATIONAL_COUNT] = {
+        TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION, TIFFTAG_XPOSITION, TIFFTAG_YPOSITION};
+    for (size_t i = 0; i < LM_TIFF_RATIONAL_COUNT; i++) {
+        tiff->rationals[i] = read_rational(
+            handle, file, tiff->directories->fields[LM_TIFF_X_RESOLUTION + i], rational_tags[i]);
+    }
+    TIFFGetFieldDefaulted(handle, TIFFTAG_RESOLUTIONUNIT, &tiff->resolution_unit);
     tiff->vendor = file->failure.code ? NULL : find_vendor(file, tiff);
     return file->failure.code == LM_OK;
 }
@@ -367,14 +397,14 @@ static bool read_children(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff, uin
 bool lm_tiff_read(lm_source *source, lm_tiff *tiff, lm_error *error)
 {
     *tiff = (lm_tiff){0};
-    lm_tiff_client file = {.reader = lm_source_reader(source)};
-    TIFF *handle = lm_tiff_client_open(&file, MAX_FIELD_BYTES);
+    lm_tiff_client file = {.reader = lm_source_reader(source), .read_limit = MAX_METADATA_BYTES};
+    TIFF *handle = lm_tiff_client_open(&file, LM_TIFF_MAX_FIELD_BYTES);
     if (!handle) {
         return fail_directory(&file, 0, error);
     }
-    bool ok = read_first(handle, &file, tiff) && read_chain(handle, &file, tiff);
+    bool ok = read_first(handle, &file, tiff) && (tiff->vendor || read_chain(handle, &file, tiff));
     tiff->count = tiff->total;
-    for (uint32_t i = 0; ok && i < tiff->count; i++) {
+    for (uint32_t i = 0; ok && !tiff->vendor && i < tiff->count; i++) {
         ok = read_children(handle, &file, tiff, i);
     }
     TIFFClose(handle);
@@ -413,9 +443,9 @@ bool lm_tiff_read_array(lm_source *source, const lm_tiff_array *array, uint64_t 
 char *lm_tiff_read_bytes(lm_source *source, const lm_tiff_array *array, lm_error *error)
 {
     const uint64_t size = array->count * array->item_size;
-    if (size > MAX_FIELD_BYTES) {
+    if (size > LM_TIFF_MAX_FIELD_BYTES) {
         lm_error_set(error, LM_ERROR_LIMIT, "a TIFF field exceeds the limit of %d MiB",
-                     MAX_FIELD_BYTES >> 20);
+                     LM_TIFF_MAX_FIELD_BYTES >> 20);
         return NULL;
     }
     char *bytes = calloc(size + 1, 1);
@@ -437,6 +467,9 @@ const char *lm_tiff_compression_name(uint16_t compression)
         {COMPRESSION_CCITTRLE, "ccitt"},
         {COMPRESSION_CCITTFAX3, "ccitt"},
         {COMPRESSION_CCITTFAX4, "ccitt"},
+        {COMPRESSION_CCITTRLEW, "ccitt"},
+        {COMPRESSION_THUNDERSCAN, "thunderscan"},
+        {COMPRESSION_NEXT, "next"},
         {COMPRESSION_LZW, "lzw"},
         {COMPRESSION_OJPEG, "old-style jpeg"},
         {COMPRESSION_JPEG, "jpeg"},

@@ -19,6 +19,10 @@ enum {
     LM_TIFF_LOSSY_JPEG = 34892,
 };
 
+enum {
+    LM_TIFF_MAX_FIELD_BYTES = 32 << 20
+};
+
 /* The fields that stay in the file until they are needed. */
 typedef enum {
     LM_TIFF_OFFSETS,
@@ -34,6 +38,10 @@ typedef enum {
     LM_TIFF_PREDICTOR,
     LM_TIFF_FAX_OPTIONS,
     LM_TIFF_LERC_PARAMETERS,
+    LM_TIFF_X_RESOLUTION,
+    LM_TIFF_Y_RESOLUTION,
+    LM_TIFF_X_POSITION,
+    LM_TIFF_Y_POSITION,
     LM_TIFF_XMP,
     LM_TIFF_NDPI,
     LM_TIFF_ARGOS,
@@ -55,6 +63,7 @@ typedef struct {
 
 typedef struct lm_tiff_directory {
     lm_source *source;
+    uint64_t offset;
     lm_tiff_storage storage;
     uint32_t subfile_type;
     char *description; /* never NULL. It can name a patient: keep it out of every message */
@@ -67,20 +76,24 @@ typedef enum {
     LM_TIFF_SOFTWARE,
     LM_TIFF_MAKE,
     LM_TIFF_TEXT_COUNT = 8,
+    LM_TIFF_RATIONAL_COUNT = 4,
 } lm_tiff_text;
 
 typedef struct {
     lm_tiff_directory *directories; /* the main chain, then the SubIFDs */
     uint32_t count, total;          /* of the chain, which has at least one, and of all */
     lm_error broken;                /* why a directory after the first was left out, if one was */
-    /* The scanner whose files generic reading would get wrong ("Hamamatsu NDPI", ...), or NULL. */
+    /* The scanner whose files generic reading would get wrong ("Hamamatsu NDPI", ...), or NULL.
+     * Only the first directory of such a file is read. */
     const char *vendor;
     /* Of the first directory. Names are OpenSlide's; a value is "" if the tag is absent. */
     struct {
         const char *name;
         char *value;
     } texts[LM_TIFF_TEXT_COUNT];
-    double mpp_x, mpp_y; /* from the resolution tags, or 0 */
+    /* The fields from LM_TIFF_X_RESOLUTION on; NaN if absent. */
+    double rationals[LM_TIFF_RATIONAL_COUNT];
+    uint16_t resolution_unit;
 } lm_tiff;
 
 bool lm_tiff_recognise(const uint8_t *bytes, size_t size);
@@ -88,6 +101,9 @@ bool lm_tiff_recognise(const uint8_t *bytes, size_t size);
 /* Free `tiff` after a failure too. */
 bool lm_tiff_read(lm_source *source, lm_tiff *tiff, lm_error *error);
 void lm_tiff_free(lm_tiff *tiff);
+
+bool lm_tiff_is_aperio(const lm_tiff *tiff);
+bool lm_tiff_is_ome(const lm_tiff *tiff);
 
 /* Reads `count` items, from item `first` on. */
 bool lm_tiff_read_array(lm_source *source, const lm_tiff_array *array, uint64_t first, size_t count,

@@ -40,6 +40,7 @@ struct lm_tile_index {
     lm_source *source;
     lm_tiff_array offsets, byte_counts;
     uint32_t tile_count;
+    bool is_one_strip;
     slot slots[];
 };
 
@@ -119,12 +120,12 @@ lm_tile_index *lm_tile_index_create(lm_page_cache *cache, const lm_tiff_director
     const uint64_t size = lm_source_identity(source)->portable.size;
     const lm_tiff_array *offsets = &directory->fields[LM_TIFF_OFFSETS];
     const lm_tiff_array *counts = &directory->fields[LM_TIFF_BYTE_COUNTS];
-    const bool raw = directory->storage.compression == COMPRESSION_NONE;
-    const bool tiled = directory->storage.tile_width > 0;
+    const bool tiled = directory->storage.tile_width > 0, is_one_strip = !tiled && tile_count == 1;
+    const bool needs_counts =
+        counts->item_size || !(is_one_strip || directory->storage.compression == COMPRESSION_NONE);
     if (!check_array(offsets, tiled ? "TileOffsets" : "StripOffsets", tile_count, size, error) ||
-        (!(raw && !counts->item_size) &&
-         !check_array(counts, tiled ? "TileByteCounts" : "StripByteCounts", tile_count, size,
-                      error))) {
+        (needs_counts && !check_array(counts, tiled ? "TileByteCounts" : "StripByteCounts",
+                                      tile_count, size, error))) {
         return NULL;
     }
     lm_tile_index *index = calloc(1, index_bytes(tile_count));
@@ -133,7 +134,7 @@ lm_tile_index *lm_tile_index_create(lm_page_cache *cache, const lm_tiff_director
         lm_error_set(error, LM_ERROR_BUSY, "no memory for the tile index");
         return NULL;
     }
-    *index = (lm_tile_index){cache, source, *offsets, *counts, tile_count};
+    *index = (lm_tile_index){cache, source, *offsets, *counts, tile_count, is_one_strip};
     return index;
 }
 
@@ -165,6 +166,13 @@ static page *read_page(lm_tile_index *index, uint32_t number, lm_error *error)
         (index->byte_counts.item_size &&
          !lm_tiff_read_array(index->source, &index->byte_counts, first, count, sizes, error))) {
         return NULL;
+    }
+    /* As for libtiff, an only strip whose byte count is 0, absent or too large ends with the file.
+     */
+    const uint64_t end = lm_source_identity(index->source)->portable.size;
+    if (index->is_one_strip && offsets[0] > 0 && offsets[0] < end &&
+        sizes[0] - 1 >= end - offsets[0]) {
+        sizes[0] = end - offsets[0];
     }
     const size_t bytes = sizeof(page) + count * sizeof(lm_extent);
     page *fresh = malloc(bytes);

@@ -1,8 +1,8 @@
 /* Reads the cells and associated images of a pyramid. */
+#include "tiles/format/tiff/alpha.h"
 #include "tiles/format/tiff/pyramid.h"
 
 #include <stdlib.h>
-#include <tiff.h>
 
 enum {
     READ_CHUNK = 256,
@@ -72,47 +72,6 @@ size_t lm_tiff_read_estimate(const lm_image_file *file, lm_cell_key key)
     return 2 * size + LM_MAX_READ_GAP + FRAGMENT_BASE_BYTES + lm_layout_bytes(&layout) / 16;
 }
 
-/* Brings alpha to the full range of its type, and takes it out of premultiplied colours. */
-static void normalise_alpha(const lm_tiff_storage *storage, const lm_layout *layout,
-                            uint8_t *pixels)
-{
-    const size_t size = lm_sample_bytes(layout->type), stride = lm_layout_pixel_bytes(layout);
-    const uint64_t stored = (UINT64_C(1) << storage->bits) - 1,
-                   full = (UINT64_C(1) << 8 * size) - 1;
-    const bool premultiplied = storage->last_extra_sample == EXTRASAMPLE_ASSOCALPHA;
-    const uint8_t *end = pixels + lm_layout_bytes(layout);
-    for (uint8_t *pixel = pixels; (premultiplied || stored != full) && pixel < end;
-         pixel += stride) {
-        uint8_t *place = pixel + stride - size;
-        const uint64_t alpha = lm_load_sample(place, size);
-        for (uint8_t *band = pixel; premultiplied && alpha && band < place; band += size) {
-            const uint64_t value = (lm_load_sample(band, size) * stored + alpha / 2) / alpha;
-            lm_store_sample(band, size, (uint32_t)LM_MIN(value, stored));
-        }
-        lm_store_sample(place, size, (uint32_t)(alpha * full / stored));
-    }
-}
-
-static bool apply_mask(const lm_image_file *file, const lm_raster *mask, lm_raster_window cell,
-                       lm_error *error)
-{
-    const size_t size = lm_sample_bytes(file->image.picture.type);
-    const bool keeps_alpha = pyramid_of(file)->has_alpha_sample;
-    uint8_t *valid = malloc((size_t)cell.width * cell.height);
-    const lm_raster_window window = {cell.x, cell.y,     cell.width, cell.height,
-                                     valid,  cell.width, 1,          0};
-    const bool ok = valid ? lm_raster_read(mask, &window, error) : lm_fail_memory(error);
-    for (size_t y = 0; ok && y < cell.height; y++) {
-        uint8_t *alpha = cell.pixels + y * cell.pitch + cell.stride - size;
-        for (size_t x = 0; x < cell.width; x++, alpha += cell.stride) {
-            const uint32_t kept = keeps_alpha ? lm_load_sample(alpha, size) : UINT32_MAX;
-            lm_store_sample(alpha, size, valid[y * cell.width + x] ? kept : 0);
-        }
-    }
-    free(valid);
-    return ok;
-}
-
 static bool assemble(const lm_image_file *file, lm_cell_read *cell)
 {
     const lm_tiff_pyramid *pyramid = pyramid_of(file);
@@ -132,10 +91,14 @@ static bool assemble(const lm_image_file *file, lm_cell_read *cell)
         }
     }
     if (pyramid->has_alpha_sample) {
-        normalise_alpha(&channels->storage, &layout, cell->pixels);
+        lm_tiff_normalise_alpha(&channels->storage, pyramid->opaque, &layout, cell->pixels);
+    }
+    if (file->image.has_nodata && layout.type == LM_SAMPLE_F32) {
+        lm_tiff_snap_to_nodata((float)file->image.nodata, &layout, cell->pixels);
     }
     window.pixels = cell->pixels;
-    return !mask || apply_mask(file, mask, window, &cell->error);
+    return !mask || lm_tiff_apply_mask(mask, &window, lm_sample_bytes(layout.type),
+                                       pyramid->has_alpha_sample, &cell->error);
 }
 
 static void fill_cell(const lm_image_file *file, lm_cell_read *cell)

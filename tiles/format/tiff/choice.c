@@ -12,6 +12,14 @@ enum {
     MAX_SIZES_TRIED = 256,
 };
 
+/* "label image" and "macro 1280x431" name a picture; "label-free" and "overview of" do not. */
+static bool ends_name(const char *rest)
+{
+    const bool hyphen = rest[0] == '-';
+    rest += strspn(rest, " _-");
+    return strncasecmp(rest, "image", 5) == 0 || (!hyphen && !isalpha((unsigned char)*rest));
+}
+
 lm_tiff_role lm_tiff_role_by_name(const char *name)
 {
     static const struct {
@@ -24,8 +32,7 @@ lm_tiff_role lm_tiff_role_by_name(const char *name)
     name += strspn(name, " \t\r\n");
     for (size_t i = 0; i < LM_COUNT(words); i++) {
         const size_t length = strlen(words[i].word);
-        if (strncasecmp(name, words[i].word, length) == 0 &&
-            !isalpha((unsigned char)name[length])) {
+        if (strncasecmp(name, words[i].word, length) == 0 && ends_name(name + length)) {
             return words[i].role;
         }
     }
@@ -124,17 +131,34 @@ static void take_like(lm_tiff_choice *choice, const lm_tiff_directory *model,
     }
 }
 
+static uint64_t area(const lm_tiff_directory *directory)
+{
+    return (uint64_t)directory->storage.width * directory->storage.height;
+}
+
+/* Some scanners put a preview or the label ahead of the slide. */
+static bool outranks(const lm_tiff_directory *later, const lm_tiff_directory *earlier)
+{
+    if (earlier->storage.tile_width) {
+        return later->storage.tile_width && area(later) / LM_DWARFING > area(earlier);
+    }
+    return (later->storage.tile_width || earlier->subfile_type & FILETYPE_REDUCEDIMAGE) &&
+           area(later) > area(earlier);
+}
+
 bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *error)
 {
-    uint32_t first = 0;
-    while (first < choice->tiff->count && choice->pages[first].role != LM_ROLE_OPEN) {
-        first++;
+    const lm_tiff_directory *model = NULL;
+    for (const lm_tiff_page *page = choice->pages; page < choice->pages + choice->page_count;
+         page++) {
+        if (page->role == LM_ROLE_OPEN && (!model || outranks(page->directory, model))) {
+            model = page->directory;
+        }
     }
-    if (first == choice->tiff->count) {
+    if (!model) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "the file holds only labels, macro images, thumbnails or masks");
     }
-    const lm_tiff_directory *model = choice->pages[first].directory;
     const uint32_t count = count_like(choice, model);
     channels = channels ? channels : count;
     if (count == 0 || count % channels) {
@@ -161,11 +185,6 @@ static bool has_whole_factor(const lm_tiff_storage *smaller, const lm_tiff_stora
         round((double)LM_MAX(full->width, full->height) / LM_MAX(smaller->width, smaller->height));
     return fabs(full->width / factor - smaller->width) <= 2 &&
            fabs(full->height / factor - smaller->height) <= 2;
-}
-
-static uint64_t area(const lm_tiff_directory *directory)
-{
-    return (uint64_t)directory->storage.width * directory->storage.height;
 }
 
 /* Labels are flagged as reduced too, and converters tile them. So a level has the image's shape

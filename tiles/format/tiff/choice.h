@@ -6,6 +6,11 @@
 
 #include "tiles/format/format.h"
 
+enum {
+    /* A picture that comes before one with this many times its area is not the image. */
+    LM_DWARFING = 16
+};
+
 typedef enum {
     LM_DIALECT_GENERIC,
     LM_DIALECT_APERIO,
@@ -48,8 +53,8 @@ bool lm_tiff_add_pages(lm_tiff_choice *choice, const lm_tiff *tiff, lm_tiff_role
 /* Makes room for the slots, of which the caller then fills level 0's. */
 bool lm_tiff_set_shape(lm_tiff_choice *choice, uint32_t planes, uint32_t channels, lm_error *error);
 
-/* Fills level 0 with the first open page and all that are like it: `channels` a plane, or all as
- * channels if that is 0. */
+/* Fills level 0 with the main open page, usually the first, and all that are like it: `channels` a
+ * plane, or all as channels if that is 0. */
 bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *error);
 
 /* Finds the reduced levels, in SubIFDs or else among the open pages, and the masks. */

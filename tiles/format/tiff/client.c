@@ -1,11 +1,8 @@
 #include "tiles/format/tiff/client.h"
 
-#include <stdio.h>
+#include "tiles/format/tiff.h"
 
-enum {
-    /* Directories can share their fields' values, so a small file could take hours to read. */
-    MAX_METADATA_BYTES = 128 << 20
-};
+#include <stdio.h>
 
 static tmsize_t read_bytes(thandle_t handle, void *buffer, tmsize_t wanted)
 {
@@ -16,9 +13,10 @@ static tmsize_t read_bytes(thandle_t handle, void *buffer, tmsize_t wanted)
         return 0;
     }
     file->bytes_read += (uint64_t)wanted;
-    if (file->bytes_read > MAX_METADATA_BYTES) {
+    if (file->read_limit && file->bytes_read > file->read_limit) {
         lm_error_set(&file->failure, LM_ERROR_LIMIT,
-                     "the TIFF directories exceed the limit of %d MiB", MAX_METADATA_BYTES >> 20);
+                     "the TIFF directories exceed the limit of %d MiB",
+                     (int)(file->read_limit >> 20));
     }
     if (file->failure.code || !file->reader.read(file->reader.context, file->position, buffer,
                                                  (size_t)wanted, &file->failure)) {
@@ -55,17 +53,25 @@ static toff_t size_of(thandle_t handle)
     return ((lm_tiff_client *)handle)->reader.size;
 }
 
-/* Gets warnings too, with no client. Returning 1 keeps libtiff from printing. */
+/* Returning 1 keeps libtiff from printing. */
 __attribute__((format(printf, 4, 0))) static int
 note_complaint(TIFF *handle, void *context, const char *module, const char *format, va_list values)
 {
     (void)handle;
     (void)module;
     lm_tiff_client *file = context;
-    if (file && !file->complaint[0]) {
+    if (!file->complaint[0]) {
         vsnprintf(file->complaint, sizeof file->complaint, format, values);
     }
     return 1;
+}
+
+/* After a warning from libjpeg, the pixels are made up. */
+__attribute__((format(printf, 4, 0))) static int
+note_warning(TIFF *handle, void *context, const char *module, const char *format, va_list values)
+{
+    return !module || strcmp(module, "JPEGLib") != 0 ||
+           note_complaint(handle, context, module, format, values);
 }
 
 /* Read-only, unmapped (m), with the tiles' places left in the file (O) and strips as stored (c). */
@@ -78,9 +84,16 @@ TIFF *lm_tiff_client_open(lm_tiff_client *file, size_t max_allocation)
     }
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, (tmsize_t)max_allocation);
     TIFFOpenOptionsSetErrorHandlerExtR(options, note_complaint, file);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, note_complaint, NULL);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, note_warning, file);
     TIFF *handle = TIFFClientOpenExt("TIFF", "rmOc", file, read_bytes, refuse_write, seek,
                                      keep_open, size_of, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
     return handle;
+}
+
+bool lm_tiff_fail_data(const lm_tiff_client *file, uint16_t compression, lm_error *error)
+{
+    return lm_fail(error, LM_ERROR_DAMAGED, "the %s data does not decode: %s",
+                   lm_tiff_compression_name(compression),
+                   file->complaint[0] ? file->complaint : "it is cut short");
 }

@@ -9,12 +9,16 @@
 typedef struct {
     lm_reader reader;
     uint64_t position, bytes_read;
-    lm_error failure; /* of a read; it outranks what libtiff makes of it */
+    uint64_t read_limit; /* 0 for none */
+    lm_error failure;    /* of a read; it outranks what libtiff makes of it */
     bool hit_end;
     char complaint[160];
 } lm_tiff_client;
 
 /* `max_allocation` is 0 for no limit. */
 TIFF *lm_tiff_client_open(lm_tiff_client *file, size_t max_allocation);
+
+/* Says why pixels did not decode, and returns false. */
+bool lm_tiff_fail_data(const lm_tiff_client *file, uint16_t compression, lm_error *error);
 
 #endif

@@ -34,7 +34,7 @@ struct lm_tiff_codec {
 
 bool lm_tiff_codec_exists(uint16_t compression)
 {
-    return compression != COMPRESSION_OJPEG && TIFFIsCODECConfigured(compression) &&
+    return TIFFIsCODECConfigured(compression) &&
            strcmp(lm_tiff_compression_name(compression), "unknown") != 0;
 }
 
@@ -47,8 +47,7 @@ static void describe(tiny_tiff *file, const lm_tiff_storage *storage, const lm_r
                      uint32_t rows)
 {
     const bool colour = form->samples == 3 || form->samples == 4;
-    *file = (tiny_tiff){.order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? TIFF_BIGENDIAN
-                                                                        : TIFF_LITTLEENDIAN,
+    *file = (tiny_tiff){.order = LM_HOST_IS_BIG_ENDIAN ? TIFF_BIGENDIAN : TIFF_LITTLEENDIAN,
                         .version = TIFF_VERSION_CLASSIC,
                         .directory_offset = offsetof(tiny_tiff, entry_count),
                         .lerc_parameters = {LERC_VERSION_2_4, storage->codec_option}};
@@ -81,13 +80,6 @@ static bool read_tiny(void *context, uint64_t offset, void *buffer, size_t size,
     return true;
 }
 
-static bool fail(const lm_tiff_codec *codec, lm_error *error)
-{
-    return lm_fail(error, LM_ERROR_DAMAGED, "the %s data does not decode: %s",
-                   lm_tiff_compression_name(codec->compression),
-                   codec->client.complaint[0] ? codec->client.complaint : "it is cut short");
-}
-
 lm_tiff_codec *lm_tiff_codec_open(const lm_tiff_storage *storage, const lm_row_form *form,
                                   uint32_t rows, lm_error *error)
 {
@@ -101,7 +93,7 @@ lm_tiff_codec *lm_tiff_codec_open(const lm_tiff_storage *storage, const lm_row_f
     codec->client = (lm_tiff_client){.reader = {read_tiny, &codec->file, sizeof codec->file}};
     codec->handle = lm_tiff_client_open(&codec->client, 0);
     if (!codec->handle) {
-        fail(codec, error);
+        lm_tiff_fail_data(&codec->client, codec->compression, error);
         free(codec);
         return NULL;
     }
@@ -126,5 +118,5 @@ bool lm_tiff_decompress(lm_tiff_codec *codec, uint8_t *bytes, size_t size, uint8
     return (TIFFReadFromUserBuffer(codec->handle, 0, bytes, (tmsize_t)size, out,
                                    (tmsize_t)out_size) &&
             !codec->client.complaint[0]) ||
-           fail(codec, error);
+           lm_tiff_fail_data(&codec->client, codec->compression, error);
 }

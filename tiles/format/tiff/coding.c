@@ -55,7 +55,11 @@ lm_tiff_coding lm_tiff_declared_coding(const lm_image_file *file, const lm_tiff_
         .colour = {name_samples(storage, choice->channel_count), "the TIFF tags say so"},
         .jpeg_colour = declared_jpeg_colour(storage, choice->dialect),
     };
-    if (override != LM_YCC_IF_DECLARED) {
+    if (raster->kind == LM_RASTER_CONVERTED) {
+        coding.colour =
+            (lm_colour_decision){storage->photometric == PHOTOMETRIC_YCBCR ? "ycbcr" : "rgb",
+                                 "libtiff makes RGB of YCbCr, CMYK, CIELAB and old-style JPEG"};
+    } else if (override != LM_YCC_IF_DECLARED) {
         coding.ycc = override;
         coding.jpeg_colour = override == LM_YCC_ALWAYS ? LM_JPEG_YCBCR : LM_JPEG_RGB;
     } else if (storage->photometric == PHOTOMETRIC_YCBCR ||

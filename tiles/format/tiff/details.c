@@ -2,6 +2,7 @@
 
 #include "tiles/format/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -125,6 +126,27 @@ static bool add_text(lm_image_file *file, lm_property *properties, const char *n
     return kept != NULL;
 }
 
+static bool add_rationals(lm_image_file *file, const lm_tiff *tiff, lm_property *properties,
+                          lm_error *error)
+{
+    static const char *const names[LM_TIFF_RATIONAL_COUNT] = {
+        "tiff.XResolution", "tiff.YResolution", "tiff.XPosition", "tiff.YPosition"};
+    static const char *const units[] = {"unknown", "none", "inch", "centimeter"};
+    bool ok =
+        add_text(file, properties, "tiff.ResolutionUnit",
+                 units[tiff->resolution_unit < LM_COUNT(units) ? tiff->resolution_unit : 0], error);
+    for (size_t i = 0; ok && i < LM_TIFF_RATIONAL_COUNT; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "%.17g", tiff->rationals[i]);
+        char *comma = strchr(text, ','); /* of the caller's locale */
+        if (comma) {
+            *comma = '.';
+        }
+        ok = isnan(tiff->rationals[i]) || add_text(file, properties, names[i], text, error);
+    }
+    return ok;
+}
+
 static bool read_properties(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
 {
     const lm_tiff *tiff = choice->tiff;
@@ -132,22 +154,27 @@ static bool read_properties(lm_image_file *file, const lm_tiff_choice *choice, l
     const size_t fields =
         choice->dialect == LM_DIALECT_APERIO ? count_aperio_fields(description) : 0;
     lm_confidential *kept = &file->image.confidential;
-    lm_property *properties =
-        lm_image_keep(file, (1 + LM_TIFF_TEXT_COUNT + fields) * sizeof *properties, error);
+    lm_property *properties = lm_image_keep(
+        file, (2 + LM_TIFF_TEXT_COUNT + LM_TIFF_RATIONAL_COUNT + fields) * sizeof *properties,
+        error);
     kept->properties = properties;
     bool ok = properties && add_text(file, properties, "tiff.ImageDescription", description, error);
     kept->description = ok ? properties[0].value : NULL;
     for (size_t i = 0; ok && i < LM_TIFF_TEXT_COUNT; i++) {
         ok = add_text(file, properties, tiff->texts[i].name, tiff->texts[i].value, error);
     }
-    return ok && add_aperio_fields(file, description, fields, properties, error);
+    return ok && add_rationals(file, tiff, properties, error) &&
+           add_aperio_fields(file, description, fields, properties, error);
 }
 
 bool lm_tiff_read_details(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
 {
     const lm_tiff_directory *base = choice->slots[0];
     const lm_tiff_array *profile = &base->fields[LM_TIFF_PROFILE];
-    if (profile->item_size == 1 && profile->count <= MAX_PROFILE_BYTES) {
+    /* A profile of inks or of CIELAB does not describe the RGB that is made of them. */
+    const bool describes_pixels = base->storage.photometric < PHOTOMETRIC_SEPARATED ||
+                                  base->storage.photometric == PHOTOMETRIC_YCBCR;
+    if (describes_pixels && profile->item_size == 1 && profile->count <= MAX_PROFILE_BYTES) {
         file->image.profile_size = profile->count;
         file->profile_source = base->source;
         file->profile_offset = profile->offset;
@@ -169,6 +196,7 @@ typedef struct {
     lm_band *bands;
     lm_band *band; /* that the open item is about, or NULL */
     char name[16];
+    uint16_t colours[3]; /* the bands, from 1, that are called red, green and blue */
 } band_reading;
 
 static bool start_item(void *context, const char *element, const char **attributes, lm_error *error)
@@ -183,6 +211,21 @@ static bool start_item(void *context, const char *element, const char **attribut
     reading->band = about_band ? &reading->bands[band] : NULL;
     snprintf(reading->name, sizeof reading->name, "%s", about_band ? name : "");
     return true;
+}
+
+static void note_colour(band_reading *reading, uint16_t band, const char *text)
+{
+    static const char *const names[] = {"red", "green", "blue"};
+    lm_image *image = &reading->file->image;
+    size_t found = 0;
+    for (size_t i = 0; i < LM_COUNT(names); i++) {
+        reading->colours[i] = strcasecmp(text, names[i]) == 0 ? band + 1 : reading->colours[i];
+        found += reading->colours[i] > 0;
+    }
+    for (size_t i = 0; found == LM_COUNT(names) && i < found; i++) {
+        image->shown_bands[i] = reading->colours[i] - 1;
+        image->shown_count = LM_COUNT(names);
+    }
 }
 
 static bool end_item(void *context, const char *element, const char *text, lm_error *error)
@@ -204,6 +247,8 @@ static bool end_item(void *context, const char *element, const char *text, lm_er
         band->scale = band->scale != 0 ? band->scale : 1;
     } else if (strcasecmp(reading->name, "LAYER_TYPE") == 0) {
         reading->file->image.categorical |= strcasecmp(text, "thematic") == 0;
+    } else if (strcasecmp(reading->name, "COLORINTERP") == 0) {
+        note_colour(reading, (uint16_t)(band - reading->bands), text);
     }
     return true;
 }

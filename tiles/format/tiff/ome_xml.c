@@ -111,6 +111,7 @@ static bool read_type(const char *type, lm_ome_image *image, lm_error *error)
     for (size_t i = 0; type && i < LM_COUNT(types); i++) {
         if (strcasecmp(type, types[i].name) == 0) {
             image->bits = types[i].bits;
+            image->real = strcasecmp(type, "float") == 0 || strcasecmp(type, "double") == 0;
             return true;
         }
     }

@@ -30,6 +30,7 @@ typedef struct {
     uint32_t sizes[LM_OME_AXES];    /* none is 0; C counts each sample of an RGB channel */
     lm_ome_axis order[LM_OME_AXES]; /* the fastest first */
     uint16_t bits;
+    bool real;
     double mpp_x, mpp_y;
     lm_ome_channel *channels;
     lm_ome_run *runs;

@@ -1,5 +1,6 @@
 #include "tiles/format/tiff/pyramid.h"
 
+#include "tiles/format/tiff/alpha.h"
 #include "tiles/format/tiff/coding.h"
 #include "tiles/format/tiff/details.h"
 
@@ -32,11 +33,6 @@ static lm_raster *open_raster(lm_image_file *file, const lm_tiff_choice *choice,
     return raster;
 }
 
-static bool is_unsigned(uint8_t type)
-{
-    return type == LM_SAMPLE_U8 || type == LM_SAMPLE_U16 || type == LM_SAMPLE_U32;
-}
-
 static bool describe_picture(lm_image_file *file, const lm_raster *base, bool masked,
                              lm_error *error)
 {
@@ -50,8 +46,7 @@ static bool describe_picture(lm_image_file *file, const lm_raster *base, bool ma
     const uint16_t extra = storage->last_extra_sample;
     pyramid->has_alpha_sample =
         (extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA) &&
-        pyramid->channel_count == 1 && samples > 1 && is_unsigned(base->chunk.type) &&
-        !file->settings.ignore_alpha;
+        pyramid->channel_count == 1 && samples > 1 && !file->settings.ignore_alpha;
     file->image.picture = (lm_layout){storage->width, storage->height,
                                       (uint16_t)(samples - pyramid->has_alpha_sample),
                                       base->chunk.type, pyramid->has_alpha_sample || masked};
@@ -191,6 +186,8 @@ static bool is_associated(const lm_tiff_choice *choice, const lm_tiff_page *page
     return choice->dialect != LM_DIALECT_GEO && page->role != LM_ROLE_LEVEL &&
            page->role != LM_ROLE_MASK && storage->bits == 8 && storage->samples <= 4 &&
            storage->sample_format == SAMPLEFORMAT_UINT &&
+           storage->photometric != PHOTOMETRIC_PALETTE &&
+           storage->photometric != PHOTOMETRIC_MINISWHITE &&
            LM_MAX(storage->width, storage->height) <= MAX_ASSOCIATED_SIDE;
 }
 
@@ -232,7 +229,10 @@ static bool add_associated(lm_image_file *file, const lm_tiff_choice *choice,
                cause.code == LM_ERROR_LIMIT || lm_fail(error, cause.code, "%s", cause.message);
     }
     const lm_tiff_storage *storage = &page->directory->storage;
-    const char *name = name_associated(file, page->role, error);
+    /* A thumbnail of another shape than the slide shows more than the slide. */
+    const bool doubtful =
+        page->role == LM_ROLE_THUMBNAIL && !lm_tiff_same_shape(storage, &choice->slots[0]->storage);
+    const char *name = name_associated(file, doubtful ? LM_ROLE_EXTRA : page->role, error);
     if (name) {
         list[file->image.associated_count++] =
             (lm_associated){name, storage->width, storage->height, strcmp(name, "thumbnail") != 0};
@@ -270,7 +270,7 @@ static void settle_nodata(lm_image *image, lm_tiff_pyramid *pyramid)
         return;
     }
     const double values = (double)(UINT64_C(1) << 8 * lm_sample_bytes(type));
-    const double lowest = is_unsigned(type) ? 0 : -values / 2;
+    const double lowest = lm_sample_is_signed_integer(type) ? -values / 2 : 0;
     image->has_nodata = image->nodata >= lowest && image->nodata < lowest + values &&
                         image->nodata == (double)(int64_t)image->nodata;
     pyramid->fill = image->has_nodata ? (uint32_t)(int64_t)image->nodata : 0;
@@ -289,6 +289,7 @@ bool lm_tiff_pyramid_open(lm_image_file *file, const lm_tiff_choice *choice, lm_
     file->state = pyramid;
     file->image.plane_count = choice->plane_count;
     pyramid->channel_count = choice->channel_count;
+    pyramid->opaque = lm_tiff_opaque(&choice->slots[0]->storage, choice->dialect == LM_DIALECT_GEO);
     pyramid->marks_missing =
         choice->dialect != LM_DIALECT_GEO && lm_tiff_slots_a_level(choice) == 1;
     pyramid->rasters = lm_image_keep(file, rasters * sizeof(lm_raster), error);

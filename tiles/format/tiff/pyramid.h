@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     uint32_t channel_count;
     bool has_alpha_sample;
+    double opaque;      /* that sample's largest value */
     bool marks_missing; /* otherwise a tile with no data is filled */
     uint32_t fill;
     lm_raster *associated;

@@ -13,10 +13,12 @@ enum {
     MAX_TILE_SIDE = 8192,
     MAX_CHUNKS = 1 << 26,
     MAX_ROW_BYTES = 64 << 20,
-    MAX_WHOLE_STRIP_BYTES = 2 << 20,
+    MIN_STREAMED_BYTES = 2 << 20,
+    MIN_SCANNED_BYTES = 8 << 20,
     CHECKPOINT_ROWS = 64,
     CHECKPOINT_SHARE = 16, /* of the budget */
     CODEC_BYTES = 256 << 10,
+    SCANNER_BYTES = 8 << 20, /* the window of ZSTD or LZMA */
     J2K_BYTES_A_SAMPLE = 12,
 };
 
@@ -61,43 +63,74 @@ static bool cut_up(lm_raster *raster, lm_error *error)
            lm_fail(error, LM_ERROR_LIMIT, "a row exceeds the limit of %d MiB", MAX_ROW_BYTES >> 20);
 }
 
-static bool choose_kind(lm_raster *raster, lm_error *error)
+static bool is_jpeg(uint16_t compression)
 {
-    const lm_tiff_storage *storage = &raster->storage;
+    return compression == COMPRESSION_JPEG || compression == LM_TIFF_LOSSY_JPEG;
+}
+
+static bool is_j2k(uint16_t compression)
+{
+    return compression == COMPRESSION_JP2000 ||
+           (compression >= LM_TIFF_APERIO_YCBCR && compression <= LM_TIFF_APERIO_RGB);
+}
+
+static bool check_compression(const lm_tiff_storage *storage, lm_error *error)
+{
     const uint16_t compression = storage->compression;
-    const bool huge = !storage->tile_width && !storage->reversed_bits &&
-                      lm_layout_bytes(&raster->chunk) > MAX_WHOLE_STRIP_BYTES;
-    if (compression == COMPRESSION_NONE) {
-        raster->kind = LM_RASTER_RAW;
-    } else if (compression == COMPRESSION_JPEG || compression == LM_TIFF_LOSSY_JPEG) {
-        raster->kind = LM_RASTER_JPEG;
+    if (is_jpeg(compression)) {
         return storage->bits == 8 ||
                lm_fail(error, LM_ERROR_UNSUPPORTED, "%u-bit JPEG is not supported", storage->bits);
-    } else if (compression == COMPRESSION_JP2000 ||
-               (compression >= LM_TIFF_APERIO_YCBCR && compression <= LM_TIFF_APERIO_RGB)) {
-        raster->kind = LM_RASTER_J2K;
-    } else if (lm_tiff_codec_exists(compression)) {
-        raster->kind =
-            huge && lm_strip_can_stream(compression) ? LM_RASTER_STREAMED : LM_RASTER_LIBTIFF;
-    } else {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED, "compression %u (%s) is not supported",
-                       compression, lm_tiff_compression_name(compression));
     }
+    return is_j2k(compression) || lm_tiff_codec_exists(compression) ||
+           lm_fail(error, LM_ERROR_UNSUPPORTED, "compression %u (%s) is not supported", compression,
+                   lm_tiff_compression_name(compression));
+}
+
+static bool needs_conversion(const lm_tiff_storage *storage)
+{
+    const bool ours =
+        (is_jpeg(storage->compression) || is_j2k(storage->compression)) && !storage->planar;
+    return storage->compression == COMPRESSION_OJPEG ||
+           (storage->photometric > PHOTOMETRIC_MASK &&
+            !(storage->photometric == PHOTOMETRIC_YCBCR && ours));
+}
+
+static bool describe_conversion(lm_tiff_storage *storage, lm_error *error)
+{
+    if (storage->photometric > PHOTOMETRIC_CIELAB || storage->bits != 8 ||
+        is_j2k(storage->compression)) {
+        return lm_fail(
+            error, LM_ERROR_UNSUPPORTED,
+            "photometric interpretation %u is not supported in %u bits with compression %u",
+            storage->photometric, storage->bits, storage->compression);
+    }
+    storage->samples = 3;
+    storage->planar = false;
+    storage->sample_format = SAMPLEFORMAT_UINT;
+    storage->last_extra_sample = EXTRASAMPLE_UNSPECIFIED;
     return true;
 }
 
-static bool check_photometric(const lm_raster *raster, lm_error *error)
+static lm_raster_kind choose_kind(const lm_raster *raster)
 {
     const lm_tiff_storage *storage = &raster->storage;
-    if (storage->photometric == PHOTOMETRIC_YCBCR) {
-        return (raster->kind >= LM_RASTER_JPEG && !storage->planar) ||
-               lm_fail(error, LM_ERROR_UNSUPPORTED,
-                       "YCbCr is supported only in JPEG and JPEG 2000, and not in separate planes");
+    const uint16_t compression = storage->compression;
+    const size_t strip = storage->tile_width ? 0 : lm_layout_bytes(&raster->chunk);
+    if (compression == COMPRESSION_NONE) {
+        return LM_RASTER_RAW;
     }
-    return storage->photometric <= PHOTOMETRIC_MASK ||
-           lm_fail(error, LM_ERROR_UNSUPPORTED, "photometric interpretation %u%s is not supported",
-                   storage->photometric,
-                   storage->photometric == PHOTOMETRIC_SEPARATED ? " (CMYK)" : "");
+    if (is_j2k(compression)) {
+        return LM_RASTER_J2K;
+    }
+    if (strip > MIN_STREAMED_BYTES && lm_strip_can_stream(compression) && !storage->reversed_bits) {
+        return LM_RASTER_STREAMED;
+    }
+    /* libtiff decodes WebP and LERC whole, and does not know JPEG by its other number. */
+    if (strip > MIN_SCANNED_BYTES && compression != COMPRESSION_WEBP &&
+        compression != COMPRESSION_LERC && compression != LM_TIFF_LOSSY_JPEG) {
+        return LM_RASTER_SCANNED;
+    }
+    return is_jpeg(compression) ? LM_RASTER_JPEG : LM_RASTER_LIBTIFF;
 }
 
 static bool keep_tables(lm_raster *raster, lm_image_file *file, const lm_tiff_array *tables,
@@ -134,15 +167,18 @@ static bool plan_checkpoints(lm_raster *raster, lm_image_file *file, uint32_t pe
 bool lm_raster_open(lm_raster *raster, lm_image_file *file, const lm_tiff_directory *directory,
                     uint32_t peers, lm_error *error)
 {
-    const lm_tiff_storage *storage = &directory->storage;
+    lm_tiff_storage *storage = &raster->storage;
     raster->source = directory->source;
     raster->budget = file->settings.budget;
-    raster->storage = *storage;
-    if (!check_sizes(storage, error) || !lm_tiff_sample_type(storage, &raster->chunk.type, error) ||
-        !cut_up(raster, error) || !choose_kind(raster, error) ||
-        !check_photometric(raster, error)) {
+    raster->directory_offset = directory->offset;
+    *storage = directory->storage;
+    const bool converted = needs_conversion(storage);
+    if (!check_sizes(storage, error) || !check_compression(storage, error) ||
+        (converted && !describe_conversion(storage, error)) ||
+        !lm_tiff_sample_type(storage, &raster->chunk.type, error) || !cut_up(raster, error)) {
         return false;
     }
+    raster->kind = converted ? LM_RASTER_CONVERTED : choose_kind(raster);
     raster->index = lm_tile_index_create(file->settings.pages, directory,
                                          raster->chunks_a_plane * raster->planes, error);
     return raster->index && plan_checkpoints(raster, file, peers, error) &&
@@ -195,6 +231,15 @@ size_t lm_raster_estimate(const lm_raster *raster)
     const size_t rows = lm_row_bytes(&raster->form) + CODEC_BYTES;
     if (raster->kind == LM_RASTER_RAW || raster->kind == LM_RASTER_STREAMED) {
         return rows;
+    }
+    if (raster->kind == LM_RASTER_SCANNED) {
+        lm_extent first;
+        const bool known = lm_tile_index_find(raster->index, 0, &first, NULL) &&
+                           lm_raster_check_extent(raster, first, NULL);
+        return rows + SCANNER_BYTES + (known ? first.size + first.size / 8 : 0);
+    }
+    if (raster->kind == LM_RASTER_CONVERTED) {
+        return rows + 4 * chunk_bytes(raster);
     }
     const size_t samples = lm_layout_bytes(&raster->chunk) / lm_sample_bytes(raster->chunk.type);
     return rows + 2 * chunk_bytes(raster) +

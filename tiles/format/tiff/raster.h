@@ -10,7 +10,9 @@
 typedef enum {
     LM_RASTER_RAW,
     LM_RASTER_LIBTIFF,
-    LM_RASTER_STREAMED, /* strips too large to decode whole */
+    LM_RASTER_STREAMED,  /* strips too large to decode whole */
+    LM_RASTER_SCANNED,   /* the same, in codecs that must start at the top for every read */
+    LM_RASTER_CONVERTED, /* colours that libtiff makes RGB of; `storage` describes that */
     LM_RASTER_JPEG,
     LM_RASTER_J2K,
 } lm_raster_kind;
@@ -18,6 +20,7 @@ typedef enum {
 typedef struct {
     lm_source *source;
     lm_budget *budget;
+    uint64_t directory_offset;
     lm_tiff_storage storage;
     lm_raster_kind kind;
     lm_layout chunk; /* decoded; the last strip may have fewer rows */
@@ -40,6 +43,14 @@ typedef struct {
     size_t pitch, stride;
     uint32_t fill; /* the sample that stands for a chunk with no data */
 } lm_raster_window;
+
+/* A chunk, and the part of a window that lies in it, in the chunk's own coordinates. */
+typedef struct {
+    lm_extent extent;
+    uint32_t plane, left, top;
+    uint32_t rows; /* as stored */
+    lm_raster_window window;
+} lm_raster_piece;
 
 /* `raster` is zeroed. Close it after a failure too. Its checkpoints share their part of the
  * budget among `peers` rasters. */

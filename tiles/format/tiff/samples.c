@@ -3,8 +3,6 @@
 #include <math.h>
 #include <tiffio.h>
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 static size_t output_bytes(uint16_t bits, uint16_t format)
 {
     if (format == SAMPLEFORMAT_IEEEFP || bits > 16) {
@@ -52,7 +50,7 @@ lm_row_form lm_row_form_of(const lm_layout *layout)
                          (uint16_t)(8 * lm_sample_bytes(layout->type)),
                          SAMPLEFORMAT_UINT,
                          PREDICTOR_NONE,
-                         HOST_IS_BIG_ENDIAN};
+                         LM_HOST_IS_BIG_ENDIAN};
 }
 
 size_t lm_row_bytes(const lm_row_form *form)
@@ -106,7 +104,7 @@ void lm_row_restore(const lm_row_form *form, uint8_t *row)
         accumulate(row, lm_row_bytes(form), form->samples, 8);
         return;
     }
-    if (form->big_endian != HOST_IS_BIG_ENDIAN) {
+    if (form->big_endian != LM_HOST_IS_BIG_ENDIAN) {
         swap_bytes(row, count, form->bits);
     }
     if (form->predictor == PREDICTOR_HORIZONTAL) {
@@ -132,7 +130,7 @@ static uint64_t fetch(const lm_row_form *form, const uint8_t *row, size_t index)
         return gather_bytes(row + index, (ptrdiff_t)form->width * form->samples, bits / 8);
     }
     if (bits % 8 == 0) {
-        const bool big_endian = bits == 24 ? form->big_endian : HOST_IS_BIG_ENDIAN;
+        const bool big_endian = bits == 24 ? form->big_endian : LM_HOST_IS_BIG_ENDIAN;
         const uint8_t *start = row + index * (bits / 8);
         return big_endian ? gather_bytes(start, 1, bits / 8)
                           : gather_bytes(start + bits / 8 - 1, -1, bits / 8);
@@ -192,12 +190,31 @@ static void copy_plain(const uint8_t *in, size_t size, size_t count, uint8_t *ou
     }
 }
 
+/* Masks have one bit a pixel, and nearly all of their bytes are all ones or all zeros. */
+static void copy_bits(const uint8_t *row, size_t first, size_t count, uint8_t *out)
+{
+    for (size_t i = 0; i < count;) {
+        const size_t bit = first + i;
+        const uint8_t byte = row[bit / 8];
+        if (bit % 8 == 0 && count - i >= 8 && (byte == 0 || byte == UINT8_MAX)) {
+            memset(out + i, byte & 1, 8);
+            i += 8;
+        } else {
+            out[i++] = byte >> (7 - bit % 8) & 1;
+        }
+    }
+}
+
 void lm_row_copy(const lm_row_form *form, const uint8_t *row, size_t first, size_t count,
                  uint8_t *out, size_t stride)
 {
     const size_t size = output_bytes(form->bits, form->format), samples = form->samples;
     if (lm_row_is_plain(form)) {
         copy_plain(row + first * samples * size, samples * size, count, out, stride);
+        return;
+    }
+    if (form->bits == 1 && form->format == SAMPLEFORMAT_UINT && stride == 1) {
+        copy_bits(row, first, count, out);
         return;
     }
     for (size_t i = 0; i < count; i++) {

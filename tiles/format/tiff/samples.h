@@ -5,6 +5,8 @@
 #include "base/layout.h"
 #include "tiles/format/tiff.h"
 
+#define LM_HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 typedef struct {
     uint32_t width;
     uint16_t samples, bits; /* a pixel, and a sample */

@@ -1,7 +1,7 @@
 /* Reads a window of a raster, chunk by chunk. */
 #include "decoder/execute.h"
 #include "tiles/format/tiff/codec.h"
-#include "tiles/format/tiff/raster.h"
+#include "tiles/format/tiff/handle.h"
 #include "tiles/format/tiff/stream.h"
 
 #include <stdlib.h>
@@ -16,16 +16,9 @@ typedef struct {
     const lm_raster *raster;
     lm_tiff_codec *codec;
     uint32_t codec_rows;
+    lm_tiff_handle *handle;
     lm_error *error;
 } reading;
-
-/* A chunk, and the part of the window that lies in it, in its own coordinates. */
-typedef struct {
-    lm_extent extent;
-    uint32_t plane, top;
-    uint32_t rows; /* as stored */
-    lm_raster_window window;
-} piece;
 
 static void *allocate(const reading *job, size_t size)
 {
@@ -71,7 +64,7 @@ static bool read_bytes(const reading *job, uint64_t offset, uint8_t *bytes, size
 
 /* Of wide rows it reads only the window's part, from a pixel that starts a byte. Like libtiff, it
  * does not trust the byte count of an only strip. */
-static bool read_raw(const reading *job, const piece *chunk)
+static bool read_raw(const reading *job, const lm_raster_piece *chunk)
 {
     lm_row_form form = job->raster->form;
     lm_raster_window window = chunk->window;
@@ -106,7 +99,7 @@ static void *_Atomic *checkpoint_at(const lm_raster *raster, uint32_t plane, uin
 }
 
 /* Without room for it, later reads only take longer. */
-static void leave_checkpoint(const lm_raster *raster, const piece *chunk, uint32_t y,
+static void leave_checkpoint(const lm_raster *raster, const lm_raster_piece *chunk, uint32_t y,
                              const lm_strip_stream *stream)
 {
     const uint32_t row = chunk->top + y;
@@ -124,7 +117,8 @@ static void leave_checkpoint(const lm_raster *raster, const piece *chunk, uint32
 }
 
 /* Puts the stream as near before the window as is known, and returns its row in the strip. */
-static uint32_t resume(const lm_raster *raster, const piece *chunk, lm_strip_stream *stream)
+static uint32_t resume(const lm_raster *raster, const lm_raster_piece *chunk,
+                       lm_strip_stream *stream)
 {
     const uint32_t step = raster->checkpoint_rows;
     for (uint32_t row = (chunk->top + chunk->window.y) / step * step; row > chunk->top;
@@ -139,7 +133,7 @@ static uint32_t resume(const lm_raster *raster, const piece *chunk, lm_strip_str
     return 0;
 }
 
-static bool read_streamed(const reading *job, const piece *chunk)
+static bool read_streamed(const reading *job, const lm_raster_piece *chunk)
 {
     const lm_raster *raster = job->raster;
     const size_t size = lm_row_bytes(&raster->form);
@@ -163,7 +157,7 @@ static bool read_streamed(const reading *job, const piece *chunk)
 
 /* Writers leave out the rows of a tile that lie below the image. WebP and LERC cannot stop early.
  */
-static uint32_t rows_to_decode(const lm_raster *raster, const piece *chunk)
+static uint32_t rows_to_decode(const lm_raster *raster, const lm_raster_piece *chunk)
 {
     const uint16_t compression = raster->storage.compression;
     return compression == COMPRESSION_WEBP || compression == COMPRESSION_LERC
@@ -172,7 +166,7 @@ static uint32_t rows_to_decode(const lm_raster *raster, const piece *chunk)
 }
 
 /* Writers crop edge tiles and pad the last strip, so any size that covers the window will do. */
-static bool measure_jpeg(const reading *job, const piece *chunk, const uint8_t *bytes,
+static bool measure_jpeg(const reading *job, const lm_raster_piece *chunk, const uint8_t *bytes,
                          lm_layout *decoded)
 {
     const lm_tiff_storage *storage = &job->raster->storage;
@@ -192,7 +186,8 @@ static bool measure_jpeg(const reading *job, const piece *chunk, const uint8_t *
     return true;
 }
 
-static bool decompress(reading *job, const piece *chunk, uint8_t *bytes, uint8_t *out, size_t size)
+static bool decompress(reading *job, const lm_raster_piece *chunk, uint8_t *bytes, uint8_t *out,
+                       size_t size)
 {
     if (job->codec_rows != chunk->rows) {
         lm_tiff_codec_close(job->codec);
@@ -204,8 +199,8 @@ static bool decompress(reading *job, const piece *chunk, uint8_t *bytes, uint8_t
            lm_tiff_decompress(job->codec, bytes, chunk->extent.size, out, size, job->error);
 }
 
-static bool decode(reading *job, const piece *chunk, uint8_t *bytes, const lm_layout *decoded,
-                   uint8_t *out)
+static bool decode(reading *job, const lm_raster_piece *chunk, uint8_t *bytes,
+                   const lm_layout *decoded, uint8_t *out)
 {
     const lm_raster *raster = job->raster;
     const size_t size = chunk->extent.size;
@@ -230,7 +225,7 @@ static bool fits_in_place(const lm_row_form *form, uint32_t rows, const lm_raste
            window->pitch == lm_row_bytes(form) && window->stride * form->width == window->pitch;
 }
 
-static bool decode_into_window(reading *job, const piece *chunk, uint8_t *bytes)
+static bool decode_into_window(reading *job, const lm_raster_piece *chunk, uint8_t *bytes)
 {
     const lm_raster *raster = job->raster;
     const lm_raster_window *window = &chunk->window;
@@ -258,7 +253,7 @@ static bool decode_into_window(reading *job, const piece *chunk, uint8_t *bytes)
     return ok;
 }
 
-static bool read_piece(reading *job, const piece *chunk)
+static bool read_piece(reading *job, const lm_raster_piece *chunk)
 {
     const lm_raster *raster = job->raster;
     if (chunk->extent.size == 0) {
@@ -274,6 +269,10 @@ static bool read_piece(reading *job, const piece *chunk)
     if (raster->kind == LM_RASTER_STREAMED) {
         return read_streamed(job, chunk);
     }
+    if (raster->kind == LM_RASTER_SCANNED || raster->kind == LM_RASTER_CONVERTED) {
+        job->handle = job->handle ? job->handle : lm_tiff_handle_open(raster, job->error);
+        return job->handle && lm_tiff_handle_read(job->handle, chunk, job->error);
+    }
     uint8_t *bytes = allocate(job, chunk->extent.size);
     const bool ok = bytes && read_bytes(job, chunk->extent.offset, bytes, chunk->extent.size) &&
                     decode_into_window(job, chunk, bytes);
@@ -281,13 +280,14 @@ static bool read_piece(reading *job, const piece *chunk)
     return ok;
 }
 
-static piece cut_piece(const lm_raster *raster, const lm_raster_window *window, uint32_t plane,
-                       uint32_t column, uint32_t row)
+static lm_raster_piece cut_piece(const lm_raster *raster, const lm_raster_window *window,
+                                 uint32_t plane, uint32_t column, uint32_t row)
 {
     const lm_layout *chunk = &raster->chunk;
     const uint32_t left = column * chunk->width, top = row * chunk->height;
     const uint32_t x = LM_MAX(window->x, left), y = LM_MAX(window->y, top);
-    piece cut = {.plane = plane, .top = top, .rows = chunk->height, .window = *window};
+    lm_raster_piece cut = {
+        .plane = plane, .left = left, .top = top, .rows = chunk->height, .window = *window};
     if (!raster->storage.tile_width) {
         cut.rows = LM_MIN(cut.rows, raster->storage.height - top);
     }
@@ -307,7 +307,7 @@ static bool read_plane(reading *job, const lm_raster_window *window, uint32_t pl
     for (uint32_t row = window->y / height; row * height < window->y + window->height; row++) {
         for (uint32_t column = window->x / width; column * width < window->x + window->width;
              column++) {
-            piece chunk = cut_piece(raster, window, plane, column, row);
+            lm_raster_piece chunk = cut_piece(raster, window, plane, column, row);
             const uint32_t number = plane * raster->chunks_a_plane + row * raster->columns + column;
             if (!lm_tile_index_find(raster->index, number, &chunk.extent, job->error) ||
                 !read_piece(job, &chunk)) {
@@ -326,5 +326,6 @@ bool lm_raster_read(const lm_raster *raster, const lm_raster_window *window, lm_
         ok = read_plane(&job, window, plane);
     }
     lm_tiff_codec_close(job.codec);
+    lm_tiff_handle_close(job.handle);
     return ok;
 }

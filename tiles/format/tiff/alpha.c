@@ -1,0 +1,103 @@
+#include "tiles/format/tiff/alpha.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <tiff.h>
+
+#define NEARLY_LARGEST_FLOAT 3.39e38F
+
+double lm_tiff_opaque(const lm_tiff_storage *storage, bool from_gdal)
+{
+    const bool real = storage->sample_format == SAMPLEFORMAT_IEEEFP;
+    if (from_gdal && (real || storage->bits == 32)) {
+        return UINT8_MAX;
+    }
+    const int bits = storage->bits - (storage->sample_format == SAMPLEFORMAT_INT);
+    return real ? 1 : fmax(ldexp(1, bits) - 1, 1);
+}
+
+static double load_value(const uint8_t *place, uint8_t type)
+{
+    const size_t size = lm_sample_bytes(type);
+    const int64_t sign = lm_sample_is_signed_integer(type) ? INT64_C(1) << (8 * size - 1) : 0;
+    return type == LM_SAMPLE_F32 ? *(const float *)place
+                                 : (double)((lm_load_sample(place, size) ^ sign) - sign);
+}
+
+static void divide_by_alpha(uint8_t *place, uint8_t type, double alpha, double opaque)
+{
+    const double value = load_value(place, type) / alpha;
+    if (type == LM_SAMPLE_F32) {
+        *(float *)place = (float)value;
+    } else {
+        lm_store_sample(place, lm_sample_bytes(type),
+                        (uint32_t)llrint(fmax(fmin(value, opaque), -opaque)));
+    }
+}
+
+void lm_tiff_normalise_alpha(const lm_tiff_storage *storage, double opaque, const lm_layout *layout,
+                             uint8_t *pixels)
+{
+    const size_t size = lm_sample_bytes(layout->type), stride = lm_layout_pixel_bytes(layout);
+    const double full = ldexp(1, 8 * (int)size) - 1;
+    const bool premultiplied = storage->last_extra_sample == EXTRASAMPLE_ASSOCALPHA;
+    if (!premultiplied && opaque == full) {
+        return;
+    }
+    const uint8_t *end = pixels + lm_layout_bytes(layout);
+    for (uint8_t *pixel = pixels; pixel < end; pixel += stride) {
+        uint8_t *place = pixel + stride - size;
+        const double stored = load_value(place, layout->type);
+        const double alpha = stored > 0 ? LM_MIN(stored / opaque, 1) : 0;
+        const bool scaled = premultiplied && alpha > 0 && alpha < 1;
+        for (uint8_t *band = pixel; scaled && band < place; band += size) {
+            divide_by_alpha(band, layout->type, alpha, opaque);
+        }
+        lm_store_sample(place, size, (uint32_t)llrint(alpha * full));
+    }
+}
+
+static inline void mask_row(const uint8_t *valid, size_t count, uint8_t *alpha, size_t stride,
+                            size_t size, bool has_alpha)
+{
+    for (size_t x = 0; x < count; x++, alpha += stride) {
+        const uint32_t kept = has_alpha ? lm_load_sample(alpha, size) : UINT32_MAX;
+        lm_store_sample(alpha, size, valid[x] ? kept : 0);
+    }
+}
+
+bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, size_t sample_bytes,
+                        bool has_alpha, lm_error *error)
+{
+    const size_t width = cell->width;
+    uint8_t *valid = malloc(width * cell->height);
+    const lm_raster_window window = {cell->x, cell->y, cell->width, cell->height,
+                                     valid,   width,   1,           0};
+    const bool ok = valid ? lm_raster_read(mask, &window, error) : lm_fail_memory(error);
+    for (size_t y = 0; ok && y < cell->height; y++) {
+        uint8_t *alpha = cell->pixels + y * cell->pitch + cell->stride - sample_bytes;
+        /* Constants make the usual case, a JPEG orthophoto, a loop of its own. */
+        if (sample_bytes == 1 && !has_alpha) {
+            mask_row(valid + y * width, width, alpha, cell->stride, 1, false);
+        } else {
+            mask_row(valid + y * width, width, alpha, cell->stride, sample_bytes, has_alpha);
+        }
+    }
+    free(valid);
+    return ok;
+}
+
+void lm_tiff_snap_to_nodata(float nodata, const lm_layout *layout, uint8_t *pixels)
+{
+    if (!isfinite(nodata) || fabsf(nodata) < NEARLY_LARGEST_FLOAT) {
+        return;
+    }
+    const float sign = copysignf(1, nodata);
+    const size_t samples = (size_t)layout->bands + layout->alpha;
+    float *values = (float *)pixels;
+    for (size_t at = 0; at < lm_layout_bytes(layout) / sizeof *values; at += samples) {
+        for (float *value = values + at; value < values + at + layout->bands; value++) {
+            *value = *value * sign >= NEARLY_LARGEST_FLOAT ? nodata : *value;
+        }
+    }
+}
