@@ -1,0 +1,42 @@
+viewer_page = \
+  server/viewer/page/api.js \
+  server/viewer/page/details.js \
+  server/viewer/page/display.js \
+  server/viewer/page/dom.js \
+  server/viewer/page/gallery.js \
+  server/viewer/page/icon.svg \
+  server/viewer/page/image.js \
+  server/viewer/page/index.html \
+  server/viewer/page/links.js \
+  server/viewer/page/live.js \
+  server/viewer/page/main.js \
+  server/viewer/page/map.js \
+  server/viewer/page/route.js \
+  server/viewer/page/ruler.js \
+  server/viewer/page/scale.js \
+  server/viewer/page/session.js \
+  server/viewer/page/slide.js \
+  server/viewer/page/style.css \
+  server/viewer/page/tile.js \
+  server/viewer/page/units.js
+
+# It lies among the sources, so that every build folder shares it and a tarball can carry it.
+viewer_vendor = $(srcdir)/server/viewer/vendor
+
+$(viewer_vendor): server/viewer/package-lock.json
+	$(AM_V_GEN)$(srcdir)/server/viewer/fetch-libraries
+
+server/viewer/files.c: server/viewer/embed $(viewer_page) $(viewer_vendor)
+	$(AM_V_GEN)$(MKDIR_P) server/viewer && \
+	  (cd $(srcdir) && server/viewer/embed $(viewer_page) \
+	    server/viewer/vendor/*.css server/viewer/vendor/*.js server/viewer/vendor/*.txt) >$@.new && \
+	  mv $@.new $@
+
+server_libserver_la_SOURCES += \
+  server/viewer/base_map.c server/viewer/base_map.h server/viewer/files.h server/viewer/viewer.c
+nodist_server_libserver_la_SOURCES = server/viewer/files.c
+MOSTLYCLEANFILES += server/viewer/files.c
+
+EXTRA_DIST += $(viewer_page) $(viewer_vendor) server/viewer/embed server/viewer/eslint.config.js \
+  server/viewer/fetch-libraries server/viewer/package.json server/viewer/package-lock.json \
+  server/viewer/tsconfig.json

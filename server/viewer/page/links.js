@@ -1,0 +1,55 @@
+// The panel of URLs to copy into other programs.
+
+import { isSignedLink, queryOf } from "./api.js";
+import { readStyle } from "./display.js";
+import { button, element, field, fill, part } from "./dom.js";
+
+/** @import {Image} from "./api.js" */
+
+const CONFIRMATION_MS = 1500;
+const REGION_SIDE = 1024;
+
+/** @param {string} label @param {() => string} read */
+function copyable(label, read) {
+  const input = element("input", { readOnly: true, value: read() });
+  const select = () => {
+    input.value = read();
+    input.select();
+  };
+  const copy = button("Copy", () => {
+    select();
+    // Unlike navigator.clipboard, this also works on an intranet's plain HTTP.
+    fill(copy, document.execCommand("copy") ? "Copied" : "Select");
+    setTimeout(() => fill(copy, "Copy"), CONFIRMATION_MS);
+  });
+  input.onfocus = select;
+  return field(label, element("span", { className: "copyable" }, input, copy));
+}
+
+/** @param {Image} image @returns {string[][]} labels and relative URLs */
+function protocolUrls({ path, map, width, height }) {
+  const style = queryOf(readStyle());
+  const region = queryOf(Object.entries({
+    level: 0, x: 0, y: 0, width: Math.min(width, REGION_SIDE),
+    height: Math.min(height, REGION_SIDE), format: map ? "tif" : "png",
+  }).map((pair) => pair.map(String)));
+  return [
+    [map ? "XYZ tiles (QGIS, Leaflet)" : "XYZ tiles", `tiles/${path}/{z}/{x}/{y}${style}`],
+    ...map ? [["WMTS (QGIS, ArcGIS)", `wmts/${path}/WMTSCapabilities.xml${style}`],
+      ["TileJSON (MapLibre)", `tiles/${path}/tile.json${style}`]] : [],
+    ["Deep Zoom (OpenSeadragon)", `dzi/${path}.dzi${style}`],
+    ["IIIF Image API 3", `iiif/3/${path}/info.json`],
+    ["A region of stored pixels", `region/${path}${region}`],
+    ["Metadata", `images/${path}`],
+  ];
+}
+
+/** @param {Image} image */
+export function links(image) {
+  const base = new URL(".", location.href).href;
+  const warning = isSignedLink ? "Whoever has one of these can see this image until it expires."
+    : part("account").hasChildNodes() && "Other programs need a token, or a signed link.";
+  return element("div", {}, copyable("This view", () => location.href),
+    ...protocolUrls(image).map(([label, url]) => copyable(label, () => base + url)),
+    warning && element("p", {}, warning));
+}

@@ -1,0 +1,41 @@
+// Signing in. The server trades a token for a cookie that scripts cannot read, so the page never
+// keeps the token.
+
+import { causeOf, get, getJson } from "./api.js";
+import { element, field, fill, part, placard, tool } from "./dom.js";
+
+async function signOut() {
+  await get("session?end");
+  location.reload();
+}
+
+export async function showAccount() {
+  // If the server is away, the page says so already.
+  const { name } = await getJson("session").catch(() => ({}));
+  fill(part("account"), name ? tool("leave", `Sign out ${name}`, signOut) : null);
+}
+
+export function showSignIn() {
+  const token = element("input", {
+    type: "password", name: "token", required: true, autocomplete: "current-password",
+  });
+  const problem = element("p", { className: "problem", role: "alert" });
+  const form = element("form", {}, field("Access token", token), problem,
+    element("button", { className: "primary" }, "Sign in"));
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    try {
+      const text = token.value.trim();
+      if (!/^[ -~]+$/.test(text)) {
+        throw new Error("a token holds only ASCII letters, digits and punctuation");
+      }
+      await get("session", { headers: { Authorization: `Bearer ${text}` } });
+      location.reload();
+    } catch (error) {
+      fill(problem, causeOf(error));
+    }
+  };
+  fill(part("page"), placard("Sign in",
+    element("p", {}, "This server shows its images only to those who hold a token."), form));
+  token.focus();
+}

@@ -1,0 +1,144 @@
+// An image on its pixel grid, in OpenSeadragon. Its viewport measures in image widths.
+
+import { versioned } from "./api.js";
+import { element, tool } from "./dom.js";
+import { recall, remember } from "./route.js";
+import { addRuler } from "./ruler.js";
+import { addMagnifier, addScaleBar, zoomOf } from "./scale.js";
+import { blankTile, drawTile } from "./tile.js";
+import { rounded } from "./units.js";
+
+/**
+ * @import {Image} from "./api.js"
+ * @import {Shortcut, Stage, View} from "./image.js"
+ */
+
+const NAVIGATOR_SIDE = 200;
+const MOST_ZOOM = 4;
+const PAN_SHARE = 0.2;
+
+/** @param {Stage} stage @param {string[][]} style @param {AbortSignal} signal */
+function deepZoomSource({ image, onFailure }, style, signal) {
+  const { width, height, deep_zoom: { tile_size: tileSize } } = image;
+  const maxLevel = Math.ceil(Math.log2(Math.max(width, height)));
+  const minLevel = Math.min(maxLevel, Math.floor(Math.log2(tileSize)));
+  const isClear = image.alpha || image.nodata !== null;
+  const ending = (isClear ? ".png" : ".jpeg") + versioned(image, style);
+  const source = new OpenSeadragon.TileSource({ width, height, tileSize, minLevel, maxLevel });
+  source.getTileUrl = (level, x, y) => `dzi/${image.path}_files/${level}/${x}_${y}${ending}`;
+  source.hasTransparency = () => isClear;
+  source.downloadTileStart = async (job) => {
+    const { level, x, y } = job.tile;
+    const size = source.getTileBounds(level, x, y, true);
+    const context = blankTile(Math.ceil(size.width), Math.ceil(size.height));
+    await drawTile(context, job.src, signal, onFailure);
+    if (!signal.aborted) {
+      job.finish(context, null, "context2d");
+    }
+  };
+  return source;
+}
+
+/** @param {Stage} stage */
+function makeViewer({ image, area }) {
+  const slide = element("div", { className: "slide" });
+  const navigatorElement = element("div", { id: "navigator" });
+  const frame = element("div", { className: "overview" }, navigatorElement);
+  const longest = Math.max(image.width, image.height);
+  frame.style.width = `${NAVIGATOR_SIDE * Math.max(image.width / longest, 0.3)}px`;
+  frame.style.height = `${NAVIGATOR_SIDE * Math.max(image.height / longest, 0.3)}px`;
+  area.append(slide, frame);
+  return OpenSeadragon({
+    element: slide,
+    drawer: "canvas",
+    showNavigationControl: false,
+    showNavigator: true,
+    navigatorElement,
+    navigatorRotate: false,
+    navigatorDisplayRegionColor: "#0d9488",
+    keyboardNavEnabled: false,
+    preserveViewport: true,
+    preserveImageSizeOnResize: true,
+    animationTime: matchMedia("(prefers-reduced-motion)").matches ? 0 : 0.4,
+    maxZoomPixelRatio: MOST_ZOOM,
+    minZoomImageRatio: 0.5,
+    zoomPerScroll: 1.3,
+    gestureSettingsMouse: { clickToZoom: false, dblClickToZoom: true },
+    // Tiles that wait here, and not in the browser, are dropped when the view moves on.
+    imageLoaderLimit: 24,
+    timeout: 2 ** 31 - 1, // drawTile has its own
+  });
+}
+
+/** @param {OpenSeadragon.Viewer} viewer @param {Image} image */
+function restoreView({ viewport }, image) {
+  const [rotation] = recall(1, "rotation") ?? [0];
+  const [x, y, zoom] = recall(3, "x", "y", "zoom") ?? [0, 0, 0];
+  viewport.setRotation(rotation, true);
+  viewport.goHome(true);
+  if (zoom > 0) {
+    viewport.zoomTo(zoom * image.width / viewport.getContainerSize().x, undefined, true);
+    viewport.panTo(new OpenSeadragon.Point(x, y).divide(image.width), true);
+    viewport.applyConstraints(true);
+  }
+}
+
+/** @param {OpenSeadragon.Viewer} viewer @param {Image} image */
+function rememberView(viewer, image) {
+  const centre = viewer.viewport.getCenter().times(image.width);
+  const rotation = Math.round(viewer.viewport.getRotation()) % 360;
+  remember({
+    x: centre.x.toFixed(0),
+    y: centre.y.toFixed(0),
+    zoom: rounded(zoomOf(viewer, image, false), 5),
+    rotation: rotation ? String(rotation) : null,
+  });
+}
+
+/** @param {OpenSeadragon.Viewer} viewer @returns {Shortcut} */
+function panning({ viewport }) {
+  /** @type {Record<string, number[]>} */
+  const ways = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+  /** @param {string} key */
+  const run = (key) => {
+    const { x, y } = viewport.getContainerSize().times(PAN_SHARE);
+    const step = new OpenSeadragon.Point(x * ways[key][0], y * ways[key][1]);
+    viewport.panBy(viewport.deltaPointsFromPixels(step)).applyConstraints();
+  };
+  return { keys: Object.keys(ways), label: "← ↑ → ↓", help: "Move", run };
+}
+
+/** @param {Stage} stage @returns {View} */
+export function showSlide(stage) {
+  const { image, signal } = stage;
+  const viewer = makeViewer(stage);
+  const rotate = () => viewer.viewport.setRotation(viewer.viewport.getRotation() + 90);
+  const magnifier = addMagnifier(viewer, stage);
+  const ruler = addRuler(viewer, stage);
+  addScaleBar(viewer, stage);
+  viewer.world.addOnceHandler("add-item", () => {
+    restoreView(viewer, image);
+    // The viewer sees the user's leaving only after the URL has changed.
+    const { hash } = location;
+    viewer.addHandler("animation-finish", () => {
+      if (location.hash.split("?")[0] === hash.split("?")[0]) {
+        rememberView(viewer, image);
+      }
+    });
+  });
+  let painting = new AbortController();
+  signal.addEventListener("abort", () => {
+    painting.abort();
+    viewer.destroy();
+  });
+  return {
+    paint(style) {
+      painting.abort();
+      painting = new AbortController();
+      viewer.open({ tileSource: deepZoomSource(stage, style, painting.signal) });
+    },
+    tools: [ruler.tool, tool("rotate", "Rotate", rotate)],
+    shortcuts: [panning(viewer), ...magnifier, ...ruler.shortcuts,
+      { keys: ["r"], label: "R", help: "Rotate by a quarter turn", run: rotate }],
+  };
+}

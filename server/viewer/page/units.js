@@ -1,0 +1,37 @@
+// Numbers as people read them.
+
+/** @param {number} value @param {number} digits significant ones */
+export function rounded(value, digits = 3) {
+  return String(Number(value.toPrecision(digits)));
+}
+
+/** @param {number} value */
+export function grouped(value) {
+  return Math.round(value).toLocaleString("en").replaceAll(",", "\u202f");
+}
+
+/** @param {{width: number, height: number}} size */
+export function dimensions({ width, height }) {
+  return `${grouped(width)} × ${grouped(height)}`;
+}
+
+/** @param {number} length */
+export function micrometres(length) {
+  return length >= 1000 ? `${rounded(length / 1000, 4)} mm` : `${rounded(length, 4)} µm`;
+}
+
+/** @param {number} length */
+export function pixels(length) {
+  return `${length < 100 ? rounded(length) : grouped(length)} px`;
+}
+
+/** @param {number} count */
+export function bytes(count) {
+  return count >= 2 ** 30 ? `${rounded(count / 2 ** 30)} GiB` : `${grouped(count / 2 ** 20)} MiB`;
+}
+
+/** @param {string} id */
+export function nameAndFolder(id) {
+  const cut = id.lastIndexOf("/");
+  return [id.slice(cut + 1), id.slice(0, Math.max(cut, 0))];
+}
