@@ -10,6 +10,7 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off \
 AM_LDFLAGS = -Wl,--undefined=lm_error_set
 
 bin_PROGRAMS =
+lib_LTLIBRARIES =
 noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =

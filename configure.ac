@@ -25,5 +25,5 @@ AC_SUBST([NVCC_WERROR])
 
 LAMELLA_CUDA
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile lamella.pc:tiles/library/lamella.pc.in])
 AC_OUTPUT

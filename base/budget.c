@@ -119,6 +119,17 @@ void lm_budget_release(lm_budget *budget, size_t bytes)
     (void)before;
 }
 
+bool lm_budget_resize(lm_budget *budget, size_t limit)
+{
+    const size_t cut = budget->limit - LM_MIN(limit, budget->limit);
+    if (!lm_budget_reserve(budget, cut)) {
+        return false;
+    }
+    lm_budget_release(budget, cut);
+    budget->limit = limit;
+    return true;
+}
+
 size_t lm_budget_limit(const lm_budget *budget)
 {
     return budget->limit;

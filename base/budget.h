@@ -12,6 +12,9 @@ typedef bool lm_reclaimer(void *context, size_t bytes);
 lm_budget *lm_budget_create(size_t limit);
 void lm_budget_destroy(lm_budget *budget);
 
+/* Changes the limit, while no other thread uses the budget. False if more than that must stay. */
+bool lm_budget_resize(lm_budget *budget, size_t limit);
+
 /* Reclaimers are asked in the order of registration. Register and remove them while no other
  * thread uses the budget. */
 void lm_budget_add_reclaimer(lm_budget *budget, lm_reclaimer *reclaim, void *context);

@@ -7,4 +7,5 @@ libcore_la_SOURCES += \
   base/layout.h \
   base/log.c base/log.h \
   base/portable.h \
-  base/reader.h
+  base/reader.h \
+  base/values.c base/values.h

@@ -22,6 +22,12 @@ bool lm_device_start(lm_device_info *info, lm_error *error)
         abort();                                                                                   \
     }
 
+UNREACHABLE(int32_t lm_device_ordinal(void))
+UNREACHABLE(void lm_device_enter_thread(void))
+UNREACHABLE(bool lm_device_copy(void *to, size_t to_pitch, const void *from, size_t row_bytes,
+                                size_t rows, lm_error *error))
+UNREACHABLE(lm_fence *lm_fence_after(const uintptr_t *stream))
+UNREACHABLE(void lm_fence_await(lm_fence *fence))
 UNREACHABLE(uint8_t *lm_device_allocate(size_t bytes))
 UNREACHABLE(void lm_device_free(uint8_t *address))
 UNREACHABLE(uint8_t *lm_pinned_allocate(size_t bytes))

@@ -4,6 +4,7 @@
 #include "cuda/device.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct lm_cuda {
@@ -11,6 +12,7 @@ struct lm_cuda {
     lm_budget *host, *device;
     pthread_mutex_t lock; /* of the counters */
     lm_cuda_counters counters;
+    atomic_size_t pinned_bytes;
 };
 
 lm_cuda *lm_cuda_open(lm_budget *host, size_t device_limit, lm_error *error)
@@ -27,7 +29,7 @@ lm_cuda *lm_cuda_open(lm_budget *host, size_t device_limit, lm_error *error)
         lm_error_set(error, LM_ERROR_BUSY, "out of memory");
         return NULL;
     }
-    *cuda = (lm_cuda){info, host, device, PTHREAD_MUTEX_INITIALIZER, {0}};
+    *cuda = (lm_cuda){info, host, device, PTHREAD_MUTEX_INITIALIZER, {0}, 0};
     return cuda;
 }
 
@@ -37,6 +39,14 @@ void lm_cuda_close(lm_cuda *cuda)
         lm_budget_destroy(cuda->device);
         free(cuda);
     }
+}
+
+void lm_cuda_abandon(lm_cuda *cuda)
+{
+    if (cuda) {
+        lm_budget_release(cuda->host, cuda->pinned_bytes);
+    }
+    lm_cuda_close(cuda);
 }
 
 const char *lm_cuda_name(const lm_cuda *cuda)
@@ -99,7 +109,9 @@ uint8_t *lm_cuda_allocate(lm_cuda *cuda, size_t bytes)
 
 uint8_t *lm_cuda_allocate_pinned(lm_cuda *cuda, size_t bytes)
 {
-    return allocate(cuda, cuda->host, lm_pinned_allocate, bytes);
+    uint8_t *address = allocate(cuda, cuda->host, lm_pinned_allocate, bytes);
+    cuda->pinned_bytes += address ? bytes : 0;
+    return address;
 }
 
 void lm_cuda_free(lm_cuda *cuda, uint8_t *address, size_t bytes)
@@ -114,6 +126,7 @@ void lm_cuda_free_pinned(lm_cuda *cuda, uint8_t *address, size_t bytes)
 {
     if (address) {
         lm_pinned_free(address);
+        cuda->pinned_bytes -= bytes;
         lm_budget_release(cuda->host, bytes);
     }
 }

@@ -39,11 +39,18 @@ typedef struct {
     lm_layout layout;
 } lm_cuda_cell;
 
+/* Rows in device memory, aligned to their samples. */
+typedef struct {
+    uint8_t *pixels;
+    size_t pitch;
+} lm_device_place;
+
 /* A picture that uses a damaged cell of its batch holds garbage; the caller checks `damage`. */
 typedef struct {
     const lm_render_job *job;
     const lm_cuda_cell *cells; /* job->columns x job->rows */
     lm_encoding encoding;
+    lm_device_place place; /* if it has pixels, a raw picture stays there, and gets no bytes */
 
     /* Results: the file, or raw pixels, in the lane's buffer until its next batch. */
     const uint8_t *bytes;
@@ -90,6 +97,8 @@ typedef struct {
  * to `host`. A `device_limit` of 0 means a quarter of the device's free memory. */
 lm_cuda *lm_cuda_open(lm_budget *host, size_t device_limit, lm_error *error);
 void lm_cuda_close(lm_cuda *cuda);
+/* In a forked child: closes it and refunds its lanes' pinned memory, with no CUDA call. */
+void lm_cuda_abandon(lm_cuda *cuda);
 
 const char *lm_cuda_name(const lm_cuda *cuda);
 lm_budget *lm_cuda_device_budget(lm_cuda *cuda);
@@ -111,7 +120,8 @@ void lm_cuda_add_table_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture,
 lm_cuda_lane *lm_cuda_lane_create(lm_cuda *cuda, lm_cuda_cost limit, lm_error *error);
 void lm_cuda_lane_destroy(lm_cuda_lane *lane);
 
-/* Takes buffers for small batches, if there is room, so that the first request need not wait. */
+/* Readies the thread that will drive the lane. It takes buffers for small batches, if there is
+ * room, so that the first request need not wait. */
 void lm_cuda_lane_warm(lm_cuda_lane *lane);
 
 /* Whether a batch of that cost is within the lane's limit. */

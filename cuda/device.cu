@@ -15,6 +15,30 @@ struct lm_stream {
     lm_stream_counts counts;
 };
 
+/* Set by the first start, before any other call. */
+static int ordinal;
+static cudaStream_t copy_stream;
+
+/* Makes our device current for a scope. The thread may be another program's, which has chosen
+ * another one. */
+struct our_device {
+    int before = ordinal;
+
+    our_device()
+    {
+        if (cudaGetDevice(&before) == cudaSuccess && before != ordinal) {
+            cudaSetDevice(ordinal);
+        }
+    }
+
+    ~our_device()
+    {
+        if (before != ordinal) {
+            cudaSetDevice(before);
+        }
+    }
+};
+
 #define LIST_KERNEL(name) &name,
 static const lm_kernel *const kernels[] = {LM_KERNELS(LIST_KERNEL)};
 
@@ -44,12 +68,19 @@ bool lm_device_start(lm_device_info *info, lm_error *error)
 {
     cudaDeviceProp properties;
     size_t total_bytes;
-    cudaError_t status = cudaGetDeviceProperties(&properties, 0);
+    cudaError_t status = copy_stream ? cudaSuccess : cudaGetDevice(&ordinal);
+    const our_device scope;
+    if (status == cudaSuccess) {
+        status = cudaGetDeviceProperties(&properties, ordinal);
+    }
     if (status == cudaSuccess) {
         status = load_kernels();
     }
     if (status == cudaSuccess) {
         status = cudaMemGetInfo(&info->free_bytes, &total_bytes);
+    }
+    if (status == cudaSuccess && !copy_stream) {
+        status = cudaStreamCreateWithFlags(&copy_stream, cudaStreamNonBlocking);
     }
     if (status != cudaSuccess) {
         return fail_start(error, status);
@@ -58,14 +89,26 @@ bool lm_device_start(lm_device_info *info, lm_error *error)
     return true;
 }
 
+int32_t lm_device_ordinal(void)
+{
+    return ordinal;
+}
+
+void lm_device_enter_thread(void)
+{
+    cudaSetDevice(ordinal);
+}
+
 uint8_t *lm_device_allocate(size_t bytes)
 {
+    const our_device scope;
     void *address;
     return cudaMalloc(&address, bytes) == cudaSuccess ? (uint8_t *)address : NULL;
 }
 
 void lm_device_free(uint8_t *address)
 {
+    const our_device scope;
     cudaFree(address);
 }
 
@@ -80,6 +123,49 @@ void lm_pinned_free(uint8_t *address)
     cudaFreeHost(address);
 }
 
+static bool check(cudaError_t status, lm_error *error)
+{
+    return status == cudaSuccess ||
+           lm_fail(error, LM_ERROR_DEVICE, "CUDA failed: %s", cudaGetErrorString(status));
+}
+
+/* A pitch has a limit, which a single row may exceed. */
+bool lm_device_copy(void *to, size_t to_pitch, const void *from, size_t row_bytes, size_t rows,
+                    lm_error *error)
+{
+    const our_device scope;
+    const cudaError_t status =
+        rows == 1 || to_pitch == row_bytes
+            ? cudaMemcpyAsync(to, from, row_bytes * rows, cudaMemcpyDefault, copy_stream)
+            : cudaMemcpy2DAsync(to, to_pitch, from, row_bytes, row_bytes, rows, cudaMemcpyDefault,
+                                copy_stream);
+    return check(status, error) && check(cudaStreamSynchronize(copy_stream), error);
+}
+
+/* The per-thread stream's handle would name the calling thread's, which may be another. */
+lm_fence *lm_fence_after(const uintptr_t *stream)
+{
+    const our_device scope;
+    cudaEvent_t event;
+    if (stream && (cudaStream_t)*stream != cudaStreamPerThread &&
+        cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming) ==
+            cudaSuccess) {
+        if (cudaEventRecord(event, (cudaStream_t)*stream) == cudaSuccess) {
+            return (lm_fence *)event;
+        }
+        cudaEventDestroy(event);
+    }
+    cudaDeviceSynchronize();
+    return NULL;
+}
+
+void lm_fence_await(lm_fence *fence)
+{
+    const our_device scope;
+    cudaEventSynchronize((cudaEvent_t)fence);
+    cudaEventDestroy((cudaEvent_t)fence);
+}
+
 static void keep_failure(lm_stream *stream, cudaError_t status)
 {
     if (stream->failure == cudaSuccess) {
@@ -87,14 +173,9 @@ static void keep_failure(lm_stream *stream, cudaError_t status)
     }
 }
 
-static bool report_failure(const lm_stream *stream, lm_error *error)
-{
-    return stream->failure == cudaSuccess ||
-           lm_fail(error, LM_ERROR_DEVICE, "CUDA failed: %s", cudaGetErrorString(stream->failure));
-}
-
 lm_stream *lm_stream_create(lm_error *error)
 {
+    const our_device scope;
     lm_stream *stream = (lm_stream *)calloc(1, sizeof *stream);
     if (!stream) {
         lm_error_set(error, LM_ERROR_BUSY, "out of memory");
@@ -109,7 +190,7 @@ lm_stream *lm_stream_create(lm_error *error)
     /* The default wait spins, and the cores have parsing and HTTP to do. */
     keep_failure(stream, cudaEventCreateWithFlags(&stream->finished,
                                                   cudaEventBlockingSync | cudaEventDisableTiming));
-    if (!report_failure(stream, error)) {
+    if (!check(stream->failure, error)) {
         lm_stream_destroy(stream);
         return NULL;
     }
@@ -188,7 +269,7 @@ bool lm_stream_finish(lm_stream *stream, lm_error *error)
 {
     keep_failure(stream, cudaEventRecord(stream->finished, stream->stream));
     keep_failure(stream, cudaEventSynchronize(stream->finished));
-    return report_failure(stream, error);
+    return check(stream->failure, error);
 }
 
 double lm_stream_seconds(lm_stream *stream, uint32_t from, uint32_t to)

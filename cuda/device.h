@@ -12,8 +12,13 @@ typedef struct {
     size_t free_bytes;
 } lm_device_info;
 
-/* Creates the context, or says why there is no usable GPU. */
+/* Joins the primary context of the calling thread's current device, or says why there is no usable
+ * GPU. The first success chooses the device for all later calls, on any thread. */
 bool lm_device_start(lm_device_info *info, lm_error *error);
+int32_t lm_device_ordinal(void);
+
+/* For a thread of our own that drives a stream. */
+void lm_device_enter_thread(void);
 
 /* Device memory, and page-locked host memory. Both are aligned to 256 bytes; NULL if there is none.
  * A device address is never dereferenced on the host. */
@@ -21,6 +26,17 @@ uint8_t *lm_device_allocate(size_t bytes);
 void lm_device_free(uint8_t *address);
 uint8_t *lm_pinned_allocate(size_t bytes);
 void lm_pinned_free(uint8_t *address);
+
+/* Copies packed rows between any host memory and the device, either way, and waits for that. */
+bool lm_device_copy(void *to, size_t to_pitch, const void *from, size_t row_bytes, size_t rows,
+                    lm_error *error);
+
+/* The end of the work that another program's cudaStream_t has been given so far. Where there is no
+ * `stream`, or it cannot be marked, this waits for the whole device and returns NULL. */
+typedef struct lm_fence lm_fence;
+lm_fence *lm_fence_after(const uintptr_t *stream);
+/* Sleeps until that work is done, and frees the fence. */
+void lm_fence_await(lm_fence *fence);
 
 /* Work on a stream runs in order. The first failure is kept until lm_stream_finish reports it, so
  * the calls that enqueue return nothing. One thread at a time uses a stream. */

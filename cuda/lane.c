@@ -89,6 +89,7 @@ static bool grow(lm_cuda *cuda, buffer *pooled, size_t bytes)
 
 void lm_cuda_lane_warm(lm_cuda_lane *lane)
 {
+    lm_device_enter_thread();
     if (grow(lane->cuda, &lane->host, 1)) {
         grow(lane->cuda, &lane->device, 1);
     }

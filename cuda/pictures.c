@@ -48,7 +48,7 @@ void lm_cuda_add_picture_cost(lm_cuda_cost *cost, const lm_cuda_picture *picture
 {
     const lm_layout *layout = &picture->job->output;
     const size_t upload = upload_cost(picture);
-    const size_t pixels = lm_arena_cost(lm_layout_bytes(layout));
+    const size_t pixels = picture->place.pixels ? 0 : lm_arena_cost(lm_layout_bytes(layout));
     cost->host +=
         upload + (is_encoded(picture) ? generous_size(layout, picture->encoding) : pixels);
     cost->device += upload + pixels;
@@ -132,7 +132,10 @@ static void add_render(lm_picture_stage *stage, const lm_cuda_picture *picture, 
 {
     const lm_render_cell *cells = (lm_render_cell *)stage->cells.device + first_cell;
     lm_batch_picture *placed = (lm_batch_picture *)stage->pictures.host + stage->render_count;
-    *placed = (lm_batch_picture){*picture->job, cells, output};
+    *placed = (lm_batch_picture){*picture->job, cells, output, 0};
+    if (picture->place.pixels) {
+        placed->gap = picture->place.pitch - lm_layout_pitch(&picture->job->output);
+    }
     placed->job.style.table = picture->table;
     placed->job.mesh = picture->mesh;
     ((uint32_t *)stage->firsts.host)[stage->render_count++] = stage->render_units;
@@ -156,7 +159,9 @@ static void place_picture(lm_picture_stage *stage, lm_cuda_picture *picture, siz
 {
     const lm_render_cell *cells = (lm_render_cell *)stage->cells.host + first_cell;
     const size_t bytes = lm_layout_bytes(&picture->job->output);
-    if (!is_encoded(picture)) {
+    if (picture->place.pixels) {
+        add_render(stage, picture, first_cell, picture->place.pixels);
+    } else if (!is_encoded(picture)) {
         const lm_mirrored pixels = lm_arena_take(arena, bytes, LM_PIXEL_ALIGNMENT);
         add_render(stage, picture, first_cell, pixels.device);
         picture->bytes = pixels.host;

@@ -21,10 +21,11 @@ LM_INLINE void render_pictures(const lm_render_arguments *arguments)
         return;
     }
     for (uint32_t y = top + lm_thread() / LM_WARP; y < bottom; y += RENDER_WARPS) {
+        uint8_t *output = picture->output + y * picture->gap;
         if (job->mesh) {
-            lm_warp_pixel(job, picture->cells, x, y, picture->output);
+            lm_warp_pixel(job, picture->cells, x, y, output);
         } else {
-            lm_render_pixel(job, picture->cells, x, y, picture->output);
+            lm_render_pixel(job, picture->cells, x, y, output);
         }
     }
 }

@@ -37,6 +37,7 @@ typedef struct {
     lm_render_job job;
     const lm_render_cell *cells;
     uint8_t *output;
+    size_t gap; /* bytes between one row of the output and the next */
 } lm_batch_picture;
 
 /* A picture's units are squares, of one group each. */

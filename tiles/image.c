@@ -76,6 +76,8 @@ static void name_version(lm_image_file *file)
     lm_image *image = &file->image;
     image->serial = image->version = XXH3_64bits_withSeed(
         image->id, strlen(image->id), XXH3_64bits_withSeed(crs, strlen(crs), rules));
+    /* These change the cells, but no pixel that is served. */
+    image->serial += (uint64_t)settings->whole_images << 1 | settings->pixels_only;
     lm_image_add_identity(file, lm_source_identity(file->source));
 }
 

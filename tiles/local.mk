@@ -13,3 +13,4 @@ include tiles/view/local.mk
 include tiles/map/local.mk
 include tiles/engine/local.mk
 include tiles/export/local.mk
+include tiles/library/local.mk

@@ -19,12 +19,17 @@ struct lm_stream {
     double marks[LM_STREAM_MARKS];
 };
 
+struct lm_fence {
+    uintptr_t stream;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static uint64_t finishes_left = NEVER;
 static size_t memory_limit = DEVICE_BYTES, memory_used;
 static bool holding;
 static uint32_t held_streams;
+static emulator_waits waits;
 
 void emulator_fail_after(uint32_t finishes)
 {
@@ -117,6 +122,54 @@ void lm_device_free(uint8_t *address)
     pthread_mutex_lock(&lock);
     memory_used -= bytes;
     pthread_mutex_unlock(&lock);
+}
+
+int32_t lm_device_ordinal(void)
+{
+    return 0;
+}
+
+void lm_device_enter_thread(void)
+{
+}
+
+bool lm_device_copy(void *to, size_t to_pitch, const void *from, size_t row_bytes, size_t rows,
+                    lm_error *error)
+{
+    (void)error;
+    for (size_t y = 0; y < rows; y++) {
+        memcpy((uint8_t *)to + y * to_pitch, (const uint8_t *)from + y * row_bytes, row_bytes);
+    }
+    return true;
+}
+
+emulator_waits emulator_read_waits(void)
+{
+    pthread_mutex_lock(&lock);
+    const emulator_waits copy = waits;
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+lm_fence *lm_fence_after(const uintptr_t *stream)
+{
+    pthread_mutex_lock(&lock);
+    waits.for_device += !stream;
+    pthread_mutex_unlock(&lock);
+    lm_fence *fence = stream ? malloc(sizeof *fence) : NULL;
+    if (fence) {
+        fence->stream = *stream;
+    }
+    return fence;
+}
+
+void lm_fence_await(lm_fence *fence)
+{
+    pthread_mutex_lock(&lock);
+    waits.for_streams++;
+    waits.last_stream = fence->stream;
+    pthread_mutex_unlock(&lock);
+    free(fence);
 }
 
 lm_stream *lm_stream_create(lm_error *error)

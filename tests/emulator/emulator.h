@@ -19,6 +19,14 @@ void emulator_hold(bool held);
 /* Waits until that many streams are blocked. */
 void emulator_await_held(uint32_t streams);
 
+/* How often the host has waited for other programs' work. */
+typedef struct {
+    uint32_t for_device, for_streams;
+    uintptr_t last_stream;
+} emulator_waits;
+
+emulator_waits emulator_read_waits(void);
+
 /* Back to a sound, empty device that holds nothing up. */
 void emulator_reset(void);
 

@@ -113,6 +113,7 @@ static void start_reading(lm_engine *engine, const lm_use *use)
 {
     lm_cell *cell = use->cell;
     cell->charge = use->charge;
+    cell->lean = use->lean;
     cell->prepaid = use->job->allowance > 0;
     cell->spent = takes_whole_cell(use->job, cell);
     lm_list_append(&engine->reads.ranks[cell->rank], &cell->link);

@@ -57,8 +57,10 @@ static bool locate(const lm_batch *batch, const lm_cell *cell, lm_cuda_cell *fou
 static bool add_picture(lm_batch *batch, lm_job *job)
 {
     const lm_recipe *recipe = job->recipe;
-    const lm_cuda_picture picture = {
-        .job = &recipe->job, .cells = job->cuda_cells, .encoding = recipe->encoding};
+    const lm_cuda_picture picture = {.job = &recipe->job,
+                                     .cells = job->cuda_cells,
+                                     .encoding = recipe->encoding,
+                                     .place = job->place};
     lm_cuda_cost cost = batch->cost;
     lm_cuda_add_picture_cost(&cost, &picture);
     lm_cuda_add_table_cost(&cost, &picture, batch->pictures, batch->cuda.picture_count);

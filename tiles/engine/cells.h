@@ -45,6 +45,7 @@ typedef struct {
     bool listed;     /* look-ups find it */
     bool spent;      /* its first user takes all of it */
     bool prepaid;    /* the job that claimed it pays for the fragment */
+    bool lean;       /* nothing was reserved for pixels on the host */
     bool for_host;   /* a job needs it there */
     lm_link link;    /* in a queue of work, or on a shelf */
     lm_list waiters; /* lm_use, until it is ready or failed */

@@ -145,6 +145,12 @@ static void release_waiters(lm_engine *engine, lm_cell *cell, const lm_error *er
 void lm_graph_cell_ready(lm_engine *engine, lm_cell *cell)
 {
     const size_t charge = cell->pixels ? lm_cell_ready_charge(&cell->layout) : sizeof *cell;
+    /* A lean cell that ends on the host after all is cached only if it can be paid for. */
+    if (charge > cell->charge && lm_budget_reserve_free(engine->budget, charge - cell->charge)) {
+        cell->charge = charge;
+    } else if (charge > cell->charge) {
+        lm_cells_unlist(&engine->cells, cell);
+    }
     lm_cell_lower_charge(&engine->cells, cell, charge);
     release_waiters(engine, cell, NULL);
 }

@@ -63,11 +63,16 @@ static bool make_spare(lm_job *job, size_t index)
     return use->spare != NULL;
 }
 
+static bool stays_on_device(const lm_job *job)
+{
+    return job->place.pixels && !job->on_host;
+}
+
 /* Noise can make a file a little larger than its pixels. */
 static size_t result_charge(const lm_job *job)
 {
     const lm_layout *output = &job->recipe->job.output;
-    const size_t bytes = lm_layout_bytes(output);
+    const size_t bytes = stays_on_device(job) ? 0 : lm_layout_bytes(output);
     return job->target ? lm_cell_ready_charge(output) : lm_answer_charge(bytes + bytes / 16 + 2048);
 }
 
@@ -97,7 +102,7 @@ void lm_job_add_up(lm_job *job, const lm_budget *budget)
     for (size_t i = 0; i < job->recipe->count; i++) {
         if (lm_job_lacks(job, i)) {
             job->need += job->uses[i].charge;
-            cached += job->uses[i].charge ? 0 : lm_cell_ready_charge(&job->uses[i].spare->layout);
+            cached += job->uses[i].charge ? 0 : lm_use_ready_charge(&job->uses[i]);
         }
     }
     /* Scratch beyond the workers' share comes out of the share of work in flight. */
@@ -124,6 +129,8 @@ static bool measure(lm_job *job, const lm_budget *budget)
             job->derived_bytes += lm_cell_ready_charge(&ingredient->layout);
         } else if (!ingredient->absent) {
             job->uses[i].estimate = lm_image_read_estimate(job->image, ingredient->key);
+            job->uses[i].lean =
+                stays_on_device(job) && !job->image->levels[ingredient->key.level].on_host;
             estimates += job->uses[i].estimate;
             largest_estimate = LM_MAX(largest_estimate, job->uses[i].estimate);
             job->scratch = LM_MAX(job->scratch, decode_scratch(&ingredient->layout));

@@ -20,6 +20,7 @@ typedef struct {
     lm_job *child;   /* to derive the spare */
     size_t estimate; /* for reading a stored cell */
     size_t charge;   /* what the job reserves for it; 0 if it counts on the cache */
+    bool lean;       /* its pixels are bound for the device, so it reserves nothing for them */
 } lm_use;
 
 struct lm_job {
@@ -30,6 +31,7 @@ struct lm_job {
     lm_view view;
     lm_answer *answer; /* where the picture goes, or else */
     lm_cell *target;
+    lm_device_place place; /* where a lane leaves the picture, unless it is downloaded */
 
     lm_recipe *recipe;
     lm_use *uses;             /* one for each ingredient */
@@ -98,10 +100,15 @@ static inline bool lm_job_lacks(const lm_job *job, size_t index)
     return job->uses[index].spare && !job->uses[index].cell && !lm_job_derives(job, index);
 }
 
+static inline size_t lm_use_ready_charge(const lm_use *use)
+{
+    return use->lean ? sizeof(lm_cell) : lm_cell_ready_charge(&use->spare->layout);
+}
+
 /* What a use reserves so that it can claim its cell. */
 static inline size_t lm_use_full_charge(const lm_use *use)
 {
-    return lm_cell_ready_charge(&use->spare->layout) + (use->job->allowance ? 0 : use->estimate);
+    return lm_use_ready_charge(use) + (use->job->allowance ? 0 : use->estimate);
 }
 
 static inline lm_job *lm_job_of(const lm_link *link)

@@ -19,7 +19,8 @@ struct lm_lane {
 static void deliver(lm_engine *engine, lm_job *job)
 {
     const lm_cuda_picture *picture = job->picture;
-    uint8_t *bytes = lm_job_failed(job) ? NULL : lm_job_copy(job, picture->bytes, picture->size);
+    const bool downloaded = !lm_job_failed(job) && picture->bytes;
+    uint8_t *bytes = downloaded ? lm_job_copy(job, picture->bytes, picture->size) : NULL;
     lm_job_conclude(job, engine->budget, bytes, picture->size);
 }
 
@@ -179,5 +180,10 @@ void lm_lane_join(lm_lane *lane)
 {
     lm_thread_join(&lane->thread);
     pthread_cond_destroy(&lane->delivered);
+    free(lane);
+}
+
+void lm_lane_abandon(lm_lane *lane)
+{
     free(lane);
 }

@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
   tiles/engine/counts.h \
   tiles/engine/cpu.c \
   tiles/engine/derived.c \
+  tiles/engine/embedding.c tiles/engine/embedding.h \
   tiles/engine/engine.c tiles/engine/engine.h \
   tiles/engine/eviction.c \
   tiles/engine/gpu.c \
@@ -16,6 +17,7 @@ libcore_la_SOURCES += \
   tiles/engine/list.h \
   tiles/engine/lock.h \
   tiles/engine/metrics.c \
+  tiles/engine/pieces.c tiles/engine/pieces.h \
   tiles/engine/queue.h \
   tiles/engine/reading.c \
   tiles/engine/region.c \

@@ -44,7 +44,8 @@ static int compare_images(const void *first, const void *second)
 /* Exchanges the estimate that admission reserved for the fragment's real size. */
 static void charge_fragment(lm_engine *engine, lm_cell *cell, lm_cell_read *read)
 {
-    const size_t charge = lm_cell_ready_charge(&cell->layout) + read->fragment->size;
+    const size_t ready = cell->lean ? sizeof *cell : lm_cell_ready_charge(&cell->layout);
+    const size_t charge = ready + read->fragment->size;
     if (charge <= cell->charge) {
         lm_cell_lower_charge(&engine->cells, cell, charge);
     } else if (lm_budget_reserve(engine->budget, charge - cell->charge)) {

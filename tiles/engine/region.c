@@ -1,13 +1,12 @@
 /* Reads a region of any size as bands of rows. Each band is cut into pieces along the grid of
  * cells, so that a cell is decoded once, and a window of bands is in flight. */
+#include "tiles/engine/pieces.h"
 #include "tiles/engine/state.h"
 
 #include <stdlib.h>
 
 enum {
-    SMALLEST_PIECE = 256,
-    MOST_BANDS = 64,
-    WINDOW_PIECES = 4096, /* enough to fill every lane */
+    MOST_BANDS = 64
 };
 
 typedef struct reading reading;
@@ -63,12 +62,6 @@ static bool describe(reading *read, lm_error *error)
     return true;
 }
 
-static uint32_t piece_side(uint32_t cell_side)
-{
-    const uint32_t side = cell_side * lm_ceil_div(SMALLEST_PIECE, cell_side);
-    return LM_MIN(side, LM_MAX_VIEW_SIZE);
-}
-
 static bool lay_out(reading *read, lm_error *error)
 {
     const lm_level *level = &read->image->levels[read->region.level];
@@ -78,15 +71,15 @@ static bool lay_out(reading *read, lm_error *error)
         lm_error_too_large(error, read->engine->budget, pitch);
         return false;
     }
-    read->step_x = piece_side(level->tile_width);
-    read->step_y = piece_side(level->tile_height);
+    read->step_x = lm_piece_side(level->tile_width);
+    read->step_y = lm_piece_side(level->tile_height);
     const uint32_t rows = LM_MIN(read->step_y, read->region.height);
     read->band_rows = lm_ceil_div(rows, lm_ceil_div(rows, (uint32_t)LM_MIN(share / pitch, rows)));
     read->band_bytes = pitch * read->band_rows;
     read->columns = read->region.width / read->step_x + 2;
     const size_t needed = read->region.height / read->band_rows + 2;
     const size_t affordable = LM_MIN(share / 2, 512 * LM_MIB) / read->band_bytes;
-    const size_t useful = LM_MIN(WINDOW_PIECES / read->columns + 2, MOST_BANDS);
+    const size_t useful = LM_MIN(LM_WINDOW_PIECES / read->columns + 2, MOST_BANDS);
     read->band_count = LM_MAX(LM_MIN(LM_MIN(needed, affordable), useful), 1);
     read->charge = read->band_count * (read->band_bytes + read->columns * sizeof(piece));
     return true;
@@ -159,20 +152,7 @@ static void submit_piece(reading *read, piece *part, const lm_view *view)
     pthread_mutex_lock(&read->lock);
     part->home->missing++;
     pthread_mutex_unlock(&read->lock);
-    lm_answer *answer = lm_responses_bypass(read->engine->responses, (lm_client){piece_done, part});
-    if (answer) {
-        lm_admission_submit(read->engine, read->image, view, answer, LM_RANK_BULK);
-    } else {
-        lm_error error;
-        (void)lm_fail_memory(&error);
-        piece_done(part, NULL, &error);
-    }
-}
-
-/* How far it is from `position` to the next multiple of `step`, or to `end`. */
-static uint32_t span(uint32_t position, uint32_t step, uint32_t end)
-{
-    return LM_MIN(step - position % step, end - position);
+    lm_engine_submit_piece(read->engine, read->image, view, (lm_device_place){0}, piece_done, part);
 }
 
 static void submit_band(reading *read, size_t slot)
@@ -180,14 +160,15 @@ static void submit_band(reading *read, size_t slot)
     const lm_view *region = &read->region;
     lm_view view = *region;
     view.y = read->next_row;
-    view.height = LM_MIN(span(view.y, read->step_y, region->y + region->height), read->band_rows);
+    view.height =
+        LM_MIN(lm_piece_span(view.y, read->step_y, region->y + region->height), read->band_rows);
     read->next_row += view.height;
     band *home = &read->bands[slot];
     *home = (band){read, read->pixels + slot * read->band_bytes, read->layout, 0};
     home->layout.height = view.height;
     piece *part = &read->pieces[slot * read->columns];
     for (; view.x < region->x + region->width; view.x += view.width, part++) {
-        view.width = span(view.x, read->step_x, region->x + region->width);
+        view.width = lm_piece_span(view.x, read->step_x, region->x + region->width);
         *part = (piece){home, view.x - region->x};
         submit_piece(read, part, &view);
     }

@@ -47,7 +47,7 @@ static bool goes_to_gpu(lm_engine *engine, const lm_job *job, ties tied)
     if (!lm_gpu_works(&engine->gpu) || job->on_host) {
         return false;
     }
-    if (tied.on_device || engine->settings.backend == LM_BACKEND_CUDA) {
+    if (tied.on_device || job->place.pixels || engine->settings.backend == LM_BACKEND_CUDA) {
         return true;
     }
     const lm_load load = current_load(engine);

@@ -108,6 +108,7 @@ struct lm_engine {
     lm_queue reads, decodes;    /* cells */
     lm_list stirred;            /* jobs whose cells have changed */
     lm_list dead_jobs;
+    atomic_size_t burying; /* threads that free the dead, outside the lock */
     lm_cells cells;
     lm_admission admission;
     lm_gathering gathering;
@@ -193,6 +194,8 @@ static inline bool lm_gpu_works(const lm_gpu *gpu)
 /* lane.c. The first two are called without the lock; the second frees a lane that has ended. */
 lm_lane *lm_lane_start(lm_engine *engine, lm_cuda_cost limit, lm_error *error);
 void lm_lane_join(lm_lane *lane);
+/* Frees a lane whose thread stayed behind in the parent process. */
+void lm_lane_abandon(lm_lane *lane);
 lm_worker_step lm_deliver_step;
 
 /* ahead.c */

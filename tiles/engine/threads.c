@@ -40,6 +40,10 @@ void lm_engine_unlock(lm_engine *engine)
         roused[i] = rouse(&engine->crew, workers);
     }
     lm_list cells = take_all(&engine->cells.dead), jobs = take_all(&engine->dead_jobs);
+    const bool buries = cells.first || jobs.first;
+    if (buries) {
+        engine->burying++;
+    }
     pthread_mutex_unlock(&engine->lock);
     for (size_t i = 0; i < LM_COUNT(roused); i++) {
         if (roused[i]) {
@@ -49,6 +53,9 @@ void lm_engine_unlock(lm_engine *engine)
     lm_cells_bury(engine->budget, &cells);
     while (jobs.first) {
         lm_job_free(lm_job_of(lm_list_pop(&jobs)), engine->budget);
+    }
+    if (buries) {
+        engine->burying--;
     }
 }
 

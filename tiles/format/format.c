@@ -90,6 +90,14 @@ static bool refuse(const lm_head *head, const lm_tiff *tiff, lm_error *error)
     return lm_fail(error, LM_ERROR_UNSUPPORTED, "not a known image; supported are " SUPPORTED);
 }
 
+static bool open_chosen(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
+{
+    if (file->format->foreign && file->settings.native_only) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "only OpenSlide or GDAL could read this file");
+    }
+    return file->format->open(file, tiff, error);
+}
+
 /* The directories are read when the first kind of TIFF is reached. */
 static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, lm_error *error)
 {
@@ -104,7 +112,7 @@ static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, 
         }
         if (!asked || format->claims(tiff)) {
             file->format = format;
-            return format->open(file, asked ? tiff : NULL, error);
+            return open_chosen(file, asked ? tiff : NULL, error);
         }
     }
     return refuse(head, tiff->count ? tiff : NULL, error);
@@ -113,7 +121,7 @@ static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, 
 bool lm_format_open(lm_image_file *file, lm_error *error)
 {
     if (file->format) {
-        return file->format->open(file, NULL, error);
+        return open_chosen(file, NULL, error);
     }
     lm_head head = {.size = LM_MIN(LM_HEAD_SIZE, lm_source_identity(file->source)->portable.size)};
     lm_tiff tiff = {0};

@@ -33,6 +33,7 @@ typedef struct {
     const char *crs;
     bool whole_images; /* as in lm_catalog_settings */
     bool pixels_only;  /* georeferencing is not looked for */
+    bool native_only;  /* `foreign` formats are refused */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;
@@ -75,6 +76,7 @@ struct lm_file_format {
     bool (*is_listed)(const lm_open_settings *settings, const char *id, void **memo);
     /* For kinds of TIFF: whether the directories are of this one. */
     bool (*claims)(const lm_tiff *tiff);
+    bool foreign; /* OpenSlide or GDAL gives its pixels */
     /* Fills in `state`, and the image but for id, serial and version. `tiff` is NULL unless the
      * format `claims` it. `close` is called after a failure too, if there is a state. */
     bool (*open)(lm_image_file *file, const lm_tiff *tiff, lm_error *error);

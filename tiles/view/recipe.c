@@ -201,8 +201,9 @@ static lm_recipe *recipe_for_zoom(const lm_image *image, const lm_view *view, lm
     return lm_recipe_paint(recipe, image, view, error);
 }
 
-static void keep_samples(lm_render_job *job, const lm_image *image, const lm_style *style)
+static void keep_samples(lm_render_job *job, const lm_image *image, const lm_view *view)
 {
+    const lm_style *style = &view->style;
     int32_t nodata;
     if (lm_style_nodata(image, style, &nodata)) {
         job->blank = nodata;
@@ -212,7 +213,7 @@ static void keep_samples(lm_render_job *job, const lm_image *image, const lm_sty
         job->style.channels[i].band = style->bands[i];
     }
     job->output.bands = style->band_count ? style->band_count : job->bands;
-    job->output.alpha = image->picture.alpha;
+    job->output.alpha = image->picture.alpha || view->with_alpha;
 }
 
 /* Raw pieces of a region must be alike, so missing tiles give them no alpha. */
@@ -223,11 +224,12 @@ static lm_recipe *finish_region(lm_recipe *recipe, const lm_image *image, const 
         return recipe;
     }
     if (recipe && !view->painted) {
-        keep_samples(&recipe->job, image, &view->style);
+        keep_samples(&recipe->job, image, view);
         return recipe;
     }
     if (recipe && view->encoding.format == LM_FORMAT_RAW) {
-        recipe->job.output.alpha = image->picture.alpha || recipe->job.nodata.enabled;
+        recipe->job.output.alpha =
+            image->picture.alpha || recipe->job.nodata.enabled || view->with_alpha;
     }
     return lm_recipe_paint(recipe, image, view, error);
 }

@@ -50,7 +50,8 @@ typedef struct {
     uint8_t painted;     /* styled 8-bit RGB, in `encoding`; a zoom always is */
     uint8_t opaque;      /* transparency is flattened onto white, as it is for any JPEG */
     uint8_t orientation; /* LM_VIEW_SCALED: lm_turn. x to height count after turning. */
-    uint8_t reserved[3];
+    uint8_t with_alpha;  /* a raw region has alpha even if the image has none */
+    uint8_t reserved[2];
     lm_scaling scaling;
     lm_style style;
     uint32_t spare[2];

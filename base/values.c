@@ -1,0 +1,97 @@
+#include "base/values.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+
+const char *lm_skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+bool lm_take_number(const char **text, uint32_t *number)
+{
+    const char *start = lm_skip_spaces(*text);
+    if (!isdigit((unsigned char)*start)) {
+        return false;
+    }
+    char *end;
+    const unsigned long long value = strtoull(start, &end, 10);
+    *number = (uint32_t)value;
+    *text = lm_skip_spaces(end);
+    return value <= UINT32_MAX;
+}
+
+bool lm_parse_number(const char *text, uint32_t low, uint32_t high, uint32_t *number,
+                     lm_error *error)
+{
+    const char *rest = text;
+    if (!lm_take_number(&rest, number) || *rest || *number < low || *number > high) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is not a whole number from %u to %u",
+                       text, low, high);
+    }
+    return true;
+}
+
+bool lm_parse_choice(const char *text, const char *const *choices, uint32_t *index, lm_error *error)
+{
+    const char *word = lm_skip_spaces(text);
+    for (*index = 0; choices[*index]; ++*index) {
+        const size_t length = strlen(choices[*index]);
+        if (strncasecmp(word, choices[*index], length) == 0 && !*lm_skip_spaces(word + length)) {
+            return true;
+        }
+    }
+    char list[160] = "";
+    for (size_t i = 0, used = 0; choices[i] && used < sizeof list; i++) {
+        used += (size_t)snprintf(list + used, sizeof list - used, i ? ", %s" : "%s", choices[i]);
+    }
+    return lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is not one of %s", text, list);
+}
+
+/* The bytes in a unit such as M, MB or MiB; 0 for anything else. */
+static double unit_bytes(const char *unit)
+{
+    static const char letters[] = "KMGT";
+    const char *letter = *unit ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
+    double bytes = 1;
+    if (letter) {
+        bytes = (double)(1ULL << (10 * (letter - letters + 1)));
+        unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
+    }
+    unit += toupper((unsigned char)*unit) == 'B';
+    return *lm_skip_spaces(unit) ? 0 : bytes;
+}
+
+bool lm_parse_size(const char *text, size_t *bytes, lm_error *error)
+{
+    const char *start = lm_skip_spaces(text);
+    const size_t whole = strspn(start, DIGITS);
+    const bool has_mark = start[whole] == '.' || start[whole] == ',';
+    const size_t decimals = has_mark ? strspn(start + whole + 1, DIGITS) : 0;
+    const size_t length = whole + has_mark + decimals;
+    const double unit = unit_bytes(lm_skip_spaces(start + length));
+    char number[48];
+    if (whole + decimals == 0 || length >= 32 || unit == 0) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is not a size such as 512M or 2G",
+                       text);
+    }
+    if (decimals == 3 && whole > 0 && *start != '0') {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "in \"%.60s\", '%c' may mark decimals or thousands; write it without", text,
+                       start[whole]);
+    }
+    /* With no decimal mark, it reads alike in every locale. */
+    snprintf(number, sizeof number, "%.*s%.*se-%d", (int)whole, start, (int)decimals,
+             start + whole + has_mark, (int)decimals);
+    const double value = strtod(number, NULL) * unit;
+    if (value < 0x1p20 || value > (double)(SIZE_MAX / 2)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is too %s; sizes read like 512M or 2G",
+                       text, value < 0x1p20 ? "small" : "large");
+    }
+    *bytes = (size_t)value;
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Values as people type them. An error says what was expected; the caller names the setting. */
+#ifndef LM_BASE_VALUES_H
+#define LM_BASE_VALUES_H
+
+#include "base/error.h"
+
+const char *lm_skip_spaces(const char *text);
+
+/* Reads digits with the spaces around them, and moves `*text` past. */
+bool lm_take_number(const char **text, uint32_t *number);
+
+bool lm_parse_number(const char *text, uint32_t low, uint32_t high, uint32_t *number,
+                     lm_error *error);
+
+/* The index of `text` among `choices`, which end with NULL, in any letter case. */
+bool lm_parse_choice(const char *text, const char *const *choices, uint32_t *index,
+                     lm_error *error);
+
+/* 512M, 2g, 1.5 GiB, 1,5G or plain bytes. Units are powers of 1024. */
+bool lm_parse_size(const char *text, size_t *bytes, lm_error *error);
+
+#endif

@@ -1,0 +1,56 @@
+#include "tiles/engine/embedding.h"
+
+#include "tiles/engine/state.h"
+
+void lm_engine_allow_cpu(lm_engine *engine)
+{
+    lm_engine_lock(engine);
+    engine->settings.backend = LM_BACKEND_AUTO;
+    lm_engine_unlock(engine);
+}
+
+/* Lanes that end after a fault hold only what a child abandons. */
+static bool is_still(const lm_engine *engine)
+{
+    const lm_gpu *gpu = &engine->gpu;
+    const bool lanes_rest =
+        lm_gpu_works(gpu) ? gpu->crew.asleep.count == gpu->lane_count : gpu->busy_lanes == 0;
+    return engine->crew.asleep.count == engine->worker_count && lanes_rest && engine->burying == 0;
+}
+
+void lm_engine_freeze(lm_engine *engine)
+{
+    for (lm_engine_lock(engine); !is_still(engine); lm_engine_lock(engine)) {
+        lm_engine_unlock(engine);
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+}
+
+void lm_engine_thaw(lm_engine *engine)
+{
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void lm_engine_abandon(lm_engine *engine)
+{
+    lm_gpu *gpu = &engine->gpu;
+    for (size_t i = 0; i < gpu->lane_count; i++) {
+        lm_lane_abandon(gpu->lanes[i]);
+    }
+    lm_cuda_abandon(gpu->cuda);
+    *gpu = (lm_gpu){0};
+    engine->crew = (lm_crew){0};
+    engine->started_workers = 0;
+    lm_engine_destroy(engine);
+}
+
+lm_engine_totals lm_engine_read_totals(lm_engine *engine)
+{
+    lm_engine_lock(engine);
+    lm_engine_totals totals = {.cpu_cells = engine->counts.cpu_cells};
+    lm_engine_unlock(engine);
+    if (engine->gpu.cuda) {
+        totals.gpu = lm_cuda_read_counters(engine->gpu.cuda);
+    }
+    return totals;
+}

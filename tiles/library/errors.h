@@ -1,0 +1,11 @@
+/* From the library's own errors to the public ones. */
+#ifndef LM_TILES_LIBRARY_ERRORS_H
+#define LM_TILES_LIBRARY_ERRORS_H
+
+#include "base/error.h"
+#include "tiles/lamella.h"
+
+/* Fills `to`, which may be NULL, and returns false. */
+bool lm_publish_error(lamella_error *to, const lm_error *from);
+
+#endif

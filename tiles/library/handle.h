@@ -1,0 +1,18 @@
+/* What stands behind a public image. */
+#ifndef LM_TILES_LIBRARY_HANDLE_H
+#define LM_TILES_LIBRARY_HANDLE_H
+
+#include "tiles/image.h"
+#include "tiles/lamella.h"
+
+struct lamella_image {
+    const lm_image *image;
+    lamella_info info;
+    lamella_georeference georeference;
+};
+
+/* Takes over the reference to `image`, also when it fails. */
+lamella_image *lm_handle_create(const lm_image *image, lm_error *error);
+void lm_handle_destroy(lamella_image *handle);
+
+#endif

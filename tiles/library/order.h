@@ -1,0 +1,24 @@
+/* An order is a caller's region, checked and put in the engine's terms. */
+#ifndef LM_TILES_LIBRARY_ORDER_H
+#define LM_TILES_LIBRARY_ORDER_H
+
+#include "tiles/lamella.h"
+#include "tiles/view/view.h"
+
+typedef struct {
+    const lm_image *image;
+    lm_layout layout;   /* of the whole region */
+    lamella_area valid; /* the part of it inside the image, */
+    lm_view view;       /* and its view */
+} lm_order;
+
+/* The size of the layout fits a ptrdiff_t. */
+bool lm_order_make(const lamella_region *region, lm_order *order, lm_error *error);
+
+/* With no data, and no error. */
+lamella_surface lm_order_surface(const lm_order *order);
+
+/* Writes `count` pixels that show nothing. */
+void lm_order_paint_blank(const lm_order *order, uint8_t *pixels, size_t count);
+
+#endif

@@ -1,0 +1,25 @@
+/* A target is the memory that a region's pixels go to. */
+#ifndef LM_TILES_LIBRARY_TARGET_H
+#define LM_TILES_LIBRARY_TARGET_H
+
+#include "base/error.h"
+#include "base/layout.h"
+#include "tiles/lamella.h"
+
+typedef struct {
+    lamella_buffer buffer; /* with no stride 0, and with its count of samples */
+    bool dense;            /* a row of pixels can be copied as it is */
+    bool on_device;        /* then it is dense */
+} lm_target;
+
+/* Checks that pixels of `layout`, whose own size does not overflow, fit the caller's buffer. */
+bool lm_target_make(const lamella_buffer *buffer, const lm_layout *layout, lm_target *target,
+                    lm_error *error);
+
+uint8_t *lm_target_address(const lm_target *target, uint32_t x, uint32_t y);
+
+/* Copies host pixels to (x, y). Only a copy to the device can fail. */
+bool lm_target_put(const lm_target *target, uint32_t x, uint32_t y, const uint8_t *pixels,
+                   const lm_layout *layout, lm_error *error);
+
+#endif
