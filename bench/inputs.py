@@ -83,7 +83,7 @@ def codestreams(bench: Bench, kind: str) -> tuple[Path, ...]:
     return tuple(sorted(kept(bench, kind, extract).glob("*.j2c")))
 
 
-def slide(bench: Bench, kind: str, tiles: float) -> Slide:
+def slide(bench: Bench, kind: str, tiles: float, profile: bytes = b"") -> Slide:
     """A square slide of at least that many 256 px tiles, with levels as a scanner stores them."""
     files = codestreams(bench, kind)
     coded = [file.read_bytes() for file in files]
@@ -91,8 +91,8 @@ def slide(bench: Bench, kind: str, tiles: float) -> Slide:
     side = math.ceil(math.sqrt(tiles) / 16) * 16 * TILE
     levels = list(grow_slide.level_sizes((side, side), [4, 16, 64]))
     compression = grow_slide.APERIO_YCBCR if kind == "at2" else grow_slide.APERIO_RGB
-    path = kept(bench, f"{kind}-{side}.svs",
-                lambda path: grow_slide.write_slide(path, coded, compression, levels))
+    path = kept(bench, f"{kind}-{side}{'-icc' if profile else ''}.svs",
+                lambda path: grow_slide.write_slide(path, coded, compression, levels, profile))
     return Slide(path, files, cell, side // cell, side // cell)
 
 

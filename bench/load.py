@@ -9,7 +9,7 @@ import random
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -52,13 +52,11 @@ def scattering_stride(count: int) -> int:
     return next(n for n in itertools.count(round(count * 0.618034)) if math.gcd(n, count) == 1)
 
 
-def run_wrk(bench: Bench, target: Target, order: str, rows: range, seconds: float) -> Details:
-    threads = max(bench.cores // (2 if order == "repeated" else 4), 1)
-    count = target.columns * (len(rows) - (len(rows) % VIEW_ROWS if order == "viewer" else 0))
-    command = [program("wrk"), "-t", threads, "-c", target.connections, "-d", math.ceil(seconds),
-               "--timeout", PATIENCE, "-s", HERE / "tiles.lua",
-               f"http://{LOOPBACK}:{target.server.port}", "--", target.path, order, threads,
-               target.columns, rows.start, count, scattering_stride(count), target.rows_a_file]
+def run_script(server: Server, script: str, arguments: Sequence[object], threads: int,
+               connections: int, seconds: float) -> Details:
+    command = [program("wrk"), "-t", threads, "-c", connections, "-d", math.ceil(seconds),
+               "--timeout", PATIENCE, "-s", HERE / script, f"http://{LOOPBACK}:{server.port}", "--",
+               *arguments]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as wrk:
         try:
             wrk.wait(seconds)
@@ -72,8 +70,15 @@ def run_wrk(bench: Bench, target: Target, order: str, rows: range, seconds: floa
     figures["tiles"] = figures["responses"] - figures["refused"]
     if figures["tiles"] == 0:
         raise Failed(f"no tile arrived: {figures}")
-    return figures | {"per_second": figures["tiles"] / figures["seconds"],
-                      "connections": target.connections}
+    return figures | {"per_second": figures["tiles"] / figures["seconds"], "connections": connections}
+
+
+def run_wrk(bench: Bench, target: Target, order: str, rows: range, seconds: float) -> Details:
+    threads = max(bench.cores // (2 if order == "repeated" else 4), 1)
+    count = target.columns * (len(rows) - (len(rows) % VIEW_ROWS if order == "viewer" else 0))
+    arguments = [target.path, order, threads, target.columns, rows.start, count,
+                 scattering_stride(count), target.rows_a_file]
+    return run_script(target.server, "tiles.lua", arguments, threads, target.connections, seconds)
 
 
 def run_checked(bench: Bench, target: Target, order: str, rows: range) -> Callable[[], Details]:

@@ -26,12 +26,14 @@ from pathlib import Path
 import decode_rows
 import http_rows
 import inputs
+import map_rows
 import report
 import servers
 import viewer
 from model import Bench, Details, Failed, Row, Skipped
 
-ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows()]
+ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
+        *map_rows.rows()]
 MOST_GPU_RATE = 170_000
 
 

@@ -49,13 +49,17 @@ function init(args)
   count, stride, rows_a_file = tonumber(args[6]), tonumber(args[7]), tonumber(args[8])
 end
 
+-- For a thread that is out of tiles. It stops before it could count another answer.
+function end_run()
+  wrk.thread:stop()
+  ffi.C.kill(ffi.C.getpid(), SIGINT)
+  return "GET"
+end
+
 function request()
   local x, y = place(sent)
   if not x then
-    -- Out of tiles: end the whole run. This thread stops before it could count another answer.
-    wrk.thread:stop()
-    ffi.C.kill(ffi.C.getpid(), SIGINT)
-    return "GET"
+    return end_run()
   end
   sent, y = sent + 1, y + top
   return format(template, floor(y / rows_a_file), x, y % rows_a_file)

@@ -17,10 +17,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-ASCII, SHORT, LONG, LONG8 = 2, 3, 4, 16
-ITEM_FORMATS = {ASCII: "B", SHORT: "H", LONG: "I", LONG8: "Q"}
+ASCII, SHORT, LONG, UNDEFINED, LONG8 = 2, 3, 4, 7, 16
+ITEM_FORMATS = {ASCII: "B", SHORT: "H", LONG: "I", UNDEFINED: "B", LONG8: "Q"}
 WIDTH, HEIGHT, BITS, COMPRESSION, PHOTOMETRIC, DESCRIPTION = 256, 257, 258, 259, 262, 270
 SAMPLES, PLANAR, TILE_WIDTH, TILE_HEIGHT, OFFSETS, BYTE_COUNTS = 277, 284, 322, 323, 324, 325
+ICC_PROFILE = 34675
 APERIO_YCBCR, APERIO_RGB = 33003, 33005
 CODESTREAM_START = b"\xff\x4f\xff\x51"
 HEADING = b"Aperio Image Library v12.0.0\r\ngrown|AppMag = 20|MPP = 0.5\0"
@@ -148,9 +149,8 @@ def level_sizes(size: tuple[int, int], factors: Sequence[int]) -> Iterator[tuple
             yield size[0] // factor, size[1] // factor
 
 
-def write_slide(
-    path: Path, tiles: Sequence[bytes], compression: int, levels: Sequence[tuple[int, int]]
-) -> None:
+def write_slide(path: Path, tiles: Sequence[bytes], compression: int,
+                levels: Sequence[tuple[int, int]], profile: bytes = b"") -> None:
     tile_width, tile_height = common_tile_size(tiles)
     with path.open("wb") as file:
         file.write(b"II+\0" + struct.pack("<HHQ", 8, 0, 0))
@@ -170,6 +170,8 @@ def write_slide(
                 TILE_HEIGHT: (LONG, [tile_height]),
                 **write_tiles(file, tiles, count),
             }
+            if profile:
+                fields[ICC_PROFILE] = (UNDEFINED, profile)
             link = write_directory(file, fields, link)
 
 
