@@ -5,7 +5,8 @@ bench_harness = bench/peers/harness.c bench/peers/harness.h
 EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/peers/nvjpeg2000.c bench/peers/openjpeg.c \
   bench/peers/openjph.cpp bench/peers/openslide_peer.py bench/decode_rows.py bench/http_rows.py \
   bench/inputs.py bench/load.py bench/metrics.py bench/model.py bench/reference.py \
-  bench/report.py bench/run.py bench/servers.py bench/tiles.lua bench/viewer.py
+  bench/report.py bench/run.py bench/servers.py bench/tiles.lua bench/viewer.py \
+  bench/window_rows.py
 EXTRA_DIST += bench/listed.lua bench/map_rows.py bench/peers/gdal_peer.py bench/scenes.py
 MOSTLYCLEANFILES += bench/harness.o bench/bench-bare-http bench/bench-nvjpeg2000 \
   bench/bench-openjpeg bench/bench-openjph

@@ -30,10 +30,11 @@ import map_rows
 import report
 import servers
 import viewer
+import window_rows
 from model import Bench, Details, Failed, Row, Skipped
 
 ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
-        *map_rows.rows()]
+        *window_rows.rows(), *map_rows.rows()]
 MOST_GPU_RATE = 170_000
 
 
