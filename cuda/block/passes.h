@@ -66,6 +66,7 @@ LM_INLINE void lm_patch_add_sample(lm_warp_block *block, lm_patch *patch, uint32
 LM_INLINE void lm_patch_commit(const lm_warp_block *block, const lm_patch *patch, bool was_open,
                                uint32_t plane)
 {
+    lm_sync_warp();
     if (was_open && (patch->near & LM_NEAR_SELF)) {
         const uint32_t column = lm_lane_column(lm_lane());
         const uint32_t bits = patch->near / LM_NEAR_SELF & (1U << LM_NEAR_SIGNS | 1);
@@ -136,6 +137,7 @@ LM_INLINE void lm_refinement_patch(lm_warp_block *block, lm_patch *patch, uint32
         lm_atomic_xor(&block->coefficients[patch->y * block->stride + patch->x],
                       (ones & self ? 1U : 3U) << plane);
     }
+    lm_sync_warp();
     if (lm_lane() == 0) {
         patch->marks->refined = members;
     }
