@@ -1,5 +1,7 @@
 #include "tests/support/openjpeg.h"
 
+#include "decoder/plan.h"
+
 #include <openjpeg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,6 +123,10 @@ void test_j2k_make_safe(test_j2k_options *o)
     if (o->sop || o->eph) {
         o->tile_width = o->tile_width ? o->tile_width : o->x0 + o->width;
         o->tile_height = o->y0 + o->height + 4096;
+    }
+    /* It gives a block of one sample 78 bytes, which the ends of many terminated passes overrun. */
+    if (o->style & LM_STYLE_TERMINATE) {
+        o->precision = LM_MIN(o->precision, 12);
     }
     /* Its 9/7 transform aborts on a resolution with no columns or no rows. */
     const uint32_t columns = shortest_span(o->x0, o->width, o->tile_x0, o->tile_width);
