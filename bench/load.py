@@ -70,7 +70,8 @@ def run_script(server: Server, script: str, arguments: Sequence[object], threads
     figures["tiles"] = figures["responses"] - figures["refused"]
     if figures["tiles"] == 0:
         raise Failed(f"no tile arrived: {figures}")
-    return figures | {"per_second": figures["tiles"] / figures["seconds"], "connections": connections}
+    return figures | {"per_second": figures["tiles"] / figures["seconds"],
+                      "connections": connections}
 
 
 def run_wrk(bench: Bench, target: Target, order: str, rows: range, seconds: float) -> Details:
