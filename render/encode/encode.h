@@ -8,8 +8,8 @@
 /* The scratch that lm_encode needs; it has room for the largest possible result. */
 size_t lm_encode_scratch_bytes(const lm_layout *layout, lm_encoding encoding);
 
-/* Encodes JPEG or PNG on the calling thread. The result lies in `scratch`, which is aligned to 32
- * bytes. Returns NULL on failure. */
+/* Encodes JPEG, PNG or WebP on the calling thread. The result lies in `scratch`, which is aligned
+ * to 32 bytes. Returns NULL on failure. */
 const uint8_t *lm_encode(const uint8_t *pixels, const lm_layout *layout, lm_encoding encoding,
                          void *scratch, size_t *size, lm_error *error);
 

@@ -8,6 +8,7 @@ typedef enum {
     LM_FORMAT_RAW,  /* the pixels as they are */
     LM_FORMAT_JPEG, /* from 8-bit RGB */
     LM_FORMAT_PNG,  /* from 8-bit RGB or RGBA */
+    LM_FORMAT_WEBP, /* the same; only the CPU encodes it */
 } lm_format;
 
 enum {
@@ -17,7 +18,7 @@ enum {
 
 typedef struct {
     uint8_t format;  /* lm_format */
-    uint8_t quality; /* JPEG only: 1 to 100, on libjpeg's scale */
+    uint8_t quality; /* JPEG and WebP: 1 to 100; in a view, 0 where the client named none */
 } lm_encoding;
 
 #endif

@@ -2,11 +2,12 @@
 
 #include <setjmp.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <jerror.h>
 #include <jpeglib.h>
 
-typedef struct {
+typedef struct lm_jpeg_stream {
     struct jpeg_compress_struct codec;
     struct jpeg_error_mgr errors;
     struct jpeg_destination_mgr destination;
@@ -21,6 +22,22 @@ static void escape(j_common_ptr codec)
 static void ignore_message(j_common_ptr codec)
 {
     (void)codec;
+}
+
+static void catch_errors(compressor *self)
+{
+    self->codec.err = jpeg_std_error(&self->errors);
+    self->errors.error_exit = escape;
+    self->errors.output_message = ignore_message;
+}
+
+static bool fail(compressor *self, lm_error *error)
+{
+    char message[JMSG_LENGTH_MAX];
+    self->errors.format_message((j_common_ptr)&self->codec, message);
+    return lm_fail(error,
+                   self->errors.msg_code == JERR_OUT_OF_MEMORY ? LM_ERROR_BUSY : LM_ERROR_LIMIT,
+                   "cannot encode JPEG: %s", message);
 }
 
 static void keep_destination(j_compress_ptr codec)
@@ -63,11 +80,7 @@ static bool compress(compressor *self, const uint8_t *pixels, const lm_layout *l
                      uint32_t quality, lm_error *error)
 {
     if (setjmp(self->escape)) {
-        char message[JMSG_LENGTH_MAX];
-        self->errors.format_message((j_common_ptr)&self->codec, message);
-        return lm_fail(error,
-                       self->errors.msg_code == JERR_OUT_OF_MEMORY ? LM_ERROR_BUSY : LM_ERROR_LIMIT,
-                       "cannot encode JPEG: %s", message);
+        return fail(self, error);
     }
     jpeg_create_compress(&self->codec);
     self->codec.dest = &self->destination;
@@ -85,11 +98,58 @@ bool lm_jpeg_encode(const uint8_t *pixels, const lm_layout *layout, uint32_t qua
         .destination = {file, lm_jpeg_bound(layout, quality), keep_destination, refuse_more_room,
                         keep_destination},
     };
-    self.codec.err = jpeg_std_error(&self.errors);
-    self.errors.error_exit = escape;
-    self.errors.output_message = ignore_message;
+    catch_errors(&self);
     const bool done = compress(&self, pixels, layout, quality, error);
     jpeg_destroy_compress(&self.codec);
     *size = (size_t)(self.destination.next_output_byte - file);
     return done;
+}
+
+static bool start_stream(compressor *self, FILE *file, const lm_layout *layout, uint32_t quality,
+                         lm_error *error)
+{
+    if (setjmp(self->escape)) {
+        return fail(self, error);
+    }
+    jpeg_create_compress(&self->codec);
+    jpeg_stdio_dest(&self->codec, file);
+    configure(&self->codec, layout, quality);
+    jpeg_start_compress(&self->codec, TRUE);
+    return true;
+}
+
+lm_jpeg_stream *lm_jpeg_stream_begin(FILE *file, const lm_layout *layout, uint32_t quality,
+                                     lm_error *error)
+{
+    compressor *self = calloc(1, sizeof *self);
+    if (!self) {
+        (void)lm_fail_memory(error);
+        return NULL;
+    }
+    catch_errors(self);
+    if (!start_stream(self, file, layout, quality, error)) {
+        lm_jpeg_stream_destroy(self);
+        return NULL;
+    }
+    return self;
+}
+
+bool lm_jpeg_stream_write(lm_jpeg_stream *stream, const uint8_t *row, lm_error *error)
+{
+    if (setjmp(stream->escape)) {
+        return fail(stream, error);
+    }
+    jpeg_write_scanlines(&stream->codec, (JSAMPROW[]){(JSAMPROW)row}, 1);
+    if (stream->codec.next_scanline == stream->codec.image_height) {
+        jpeg_finish_compress(&stream->codec);
+    }
+    return true;
+}
+
+void lm_jpeg_stream_destroy(lm_jpeg_stream *stream)
+{
+    if (stream) {
+        jpeg_destroy_compress(&stream->codec);
+        free(stream);
+    }
 }

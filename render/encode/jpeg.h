@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "render/encode/encoding.h"
 
+#include <stdio.h>
+
 enum {
     /* The most that a block codes to, before byte stuffing. The DCT keeps a block's energy, so its
      * coefficients have a root mean square of at most 128. With the codes of T.81 Annex K they
@@ -13,6 +15,7 @@ enum {
     LM_JPEG_BLOCK_BYTES = 152,
     /* From SOI to the end of SOS, with the tables of Annex K and a DRI segment. */
     LM_JPEG_HEADER_BYTES = 629,
+    LM_JPEG_MAX_SIDE = 65500, /* libjpeg's */
 };
 
 /* Pixels along a side of a minimum coded unit. */
@@ -42,5 +45,13 @@ LM_INLINE size_t lm_jpeg_bound(const lm_layout *layout, uint32_t quality)
 /* Writes the file to `file`, which holds lm_jpeg_bound bytes. */
 bool lm_jpeg_encode(const uint8_t *pixels, const lm_layout *layout, uint32_t quality, uint8_t *file,
                     size_t *size, lm_error *error);
+
+/* The same a row at a time, for a picture of any size. The last row ends the file. */
+typedef struct lm_jpeg_stream lm_jpeg_stream;
+
+lm_jpeg_stream *lm_jpeg_stream_begin(FILE *file, const lm_layout *layout, uint32_t quality,
+                                     lm_error *error);
+bool lm_jpeg_stream_write(lm_jpeg_stream *stream, const uint8_t *row, lm_error *error);
+void lm_jpeg_stream_destroy(lm_jpeg_stream *stream);
 
 #endif

@@ -75,7 +75,7 @@ static const struct {
     lm_encoding encoding;
     const char *cause;
 } refusals[] = {
-    {{8, 8, 3, LM_SAMPLE_U8, 0}, {LM_FORMAT_RAW, 0}, "only JPEG and PNG"},
+    {{8, 8, 3, LM_SAMPLE_U8, 0}, {LM_FORMAT_RAW, 0}, "only JPEG, PNG and WebP"},
     {{0, 8, 3, LM_SAMPLE_U8, 0}, {LM_FORMAT_PNG, 0}, "empty"},
     {{8, 8, 1, LM_SAMPLE_U8, 0}, {LM_FORMAT_PNG, 0}, "RGB or RGBA"},
     {{8, 8, 3, LM_SAMPLE_U16, 0}, {LM_FORMAT_PNG, 0}, "8-bit"},

@@ -59,7 +59,7 @@ static bool add_picture(lm_batch *batch, lm_job *job)
     const lm_recipe *recipe = job->recipe;
     const lm_cuda_picture picture = {.job = &recipe->job,
                                      .cells = job->cuda_cells,
-                                     .encoding = recipe->encoding,
+                                     .encoding = lm_device_encoding(recipe),
                                      .place = job->place};
     lm_cuda_cost cost = batch->cost;
     lm_cuda_add_picture_cost(&cost, &picture);
@@ -69,7 +69,7 @@ static bool add_picture(lm_batch *batch, lm_job *job)
     }
     batch->pictures[batch->cuda.picture_count] = picture;
     job->picture = &batch->pictures[batch->cuda.picture_count++];
-    lm_work_add_picture(&batch->work, &recipe->job.output, recipe->encoding);
+    lm_work_add_picture(&batch->work, &recipe->job.output, picture.encoding);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "render/encode/encode.h"
 #include "render/render.h"
 #include "tiles/engine/state.h"
+#include "tiles/engine/stored.h"
 
 #include <stdlib.h>
 
@@ -104,6 +105,10 @@ static void draw_in(lm_job *job, uint8_t *scratch, const lm_scratch_map *map, dr
 
 static void draw(lm_engine *engine, lm_job *job, drawing *result)
 {
+    if (job->passes) {
+        result->bytes = lm_stored_read(job, &result->size);
+        return;
+    }
     const lm_scratch_map map = lm_map_scratch(job->recipe);
     uint8_t *scratch = lm_scratch_take(engine->scratch, map.end, &job->error);
     if (scratch) {
@@ -135,10 +140,18 @@ bool lm_render_step(lm_engine *engine)
     if (!lm_job_failed(job)) {
         draw(engine, job, &result);
     }
-    lm_job_conclude(job, engine->budget, result.bytes, result.size);
+    const bool must_decode = !result.bytes && !lm_job_failed(job);
+    if (!must_decode) {
+        lm_job_conclude(job, engine->budget, result.bytes, result.size);
+    }
     lm_engine_lock(engine);
     engine->cpu_running--;
-    if (!lm_job_failed(job)) {
+    if (must_decode) {
+        lm_admission_repeat(engine, job);
+        return true;
+    }
+    engine->counts.passed_tiles += job->passes && !lm_job_failed(job);
+    if (!job->passes && !lm_job_failed(job)) {
         count_picture(engine, job->recipe, &result);
     }
     lm_graph_retire(engine, job);

@@ -3,6 +3,7 @@
 #include "render/encode/encode.h"
 #include "render/render.h"
 #include "tiles/engine/scratch.h"
+#include "tiles/engine/stored.h"
 #include "tiles/engine/tuning.h"
 
 #include <stdlib.h>
@@ -153,6 +154,9 @@ bool lm_job_plan(lm_job *job, const lm_budget *budget)
         job->recipe = job->target
                           ? lm_recipe_for_cell(job->image, job->target->name.key, &job->error)
                           : lm_recipe_for_view(job->image, &job->view, &job->error);
+        if (job->recipe) {
+            lm_stored_choose(job);
+        }
     }
     if (!job->recipe) {
         return false;

@@ -52,6 +52,7 @@ struct lm_job {
     bool extra;   /* derives a cell while a sibling does too */
     bool on_cpu;  /* it was routed there */
     bool on_host; /* it may never go to the GPU, nor use cells that lie there */
+    bool passes;  /* its picture is a stored JPEG tile, as it is (tiles/engine/stored.h) */
     lm_work work; /* while it waits for a lane */
 
     const lm_cuda_picture *picture; /* in a batch */
@@ -75,6 +76,13 @@ void lm_job_conclude(lm_job *job, lm_budget *budget, uint8_t *bytes, size_t size
 
 /* A malloc'd copy of a picture. Failure is left in the job's `error`. */
 uint8_t *lm_job_copy(lm_job *job, const uint8_t *bytes, size_t size);
+
+/* What the GPU makes of a picture: one that it cannot encode comes back as pixels. */
+static inline lm_encoding lm_device_encoding(const lm_recipe *recipe)
+{
+    return recipe->encoding.format == LM_FORMAT_WEBP ? (lm_encoding){LM_FORMAT_RAW, 0}
+                                                     : recipe->encoding;
+}
 
 /* Where the parts of a picture's scratch on the CPU start. The table of cells comes first. */
 typedef struct {

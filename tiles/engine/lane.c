@@ -1,5 +1,6 @@
 /* A lane is a thread that runs one GPU batch after another. Its results lie in its buffer until the
  * next one, so workers help it to copy them out and answer the clients. */
+#include "render/encode/encode.h"
 #include "tiles/engine/batch.h"
 
 #include <stdlib.h>
@@ -16,12 +17,33 @@ struct lm_lane {
     lm_batch batch;
 };
 
+static uint8_t *encode_on_host(lm_engine *engine, lm_job *job, size_t *size)
+{
+    const lm_layout *layout = &job->recipe->job.output;
+    const lm_encoding encoding = job->recipe->encoding;
+    void *scratch =
+        lm_scratch_take(engine->scratch, lm_encode_scratch_bytes(layout, encoding), &job->error);
+    if (!scratch) {
+        return NULL;
+    }
+    const uint8_t *file =
+        lm_encode(job->picture->bytes, layout, encoding, scratch, size, &job->error);
+    uint8_t *copy = file ? lm_job_copy(job, file, *size) : NULL;
+    lm_scratch_give_back(engine->scratch, scratch);
+    return copy;
+}
+
 static void deliver(lm_engine *engine, lm_job *job)
 {
     const lm_cuda_picture *picture = job->picture;
-    const bool downloaded = !lm_job_failed(job) && picture->bytes;
-    uint8_t *bytes = downloaded ? lm_job_copy(job, picture->bytes, picture->size) : NULL;
-    lm_job_conclude(job, engine->budget, bytes, picture->size);
+    size_t size = picture->size;
+    uint8_t *bytes = NULL;
+    if (!lm_job_failed(job) && picture->bytes) {
+        bytes = picture->encoding.format == job->recipe->encoding.format
+                    ? lm_job_copy(job, picture->bytes, size)
+                    : encode_on_host(engine, job, &size);
+    }
+    lm_job_conclude(job, engine->budget, bytes, size);
 }
 
 static void deliver_group(lm_engine *engine, lm_lane *lane)

@@ -27,6 +27,7 @@ libcore_la_SOURCES += \
   tiles/engine/scratch.c tiles/engine/scratch.h \
   tiles/engine/slabs.c tiles/engine/slabs.h \
   tiles/engine/state.h \
+  tiles/engine/stored.c tiles/engine/stored.h \
   tiles/engine/table.c tiles/engine/table.h \
   tiles/engine/threads.c \
   tiles/engine/tuning.h \

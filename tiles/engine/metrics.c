@@ -86,6 +86,8 @@ static void report_work(reporter *to, const snapshot *now)
     by_backend(to, counts->cpu_cells, now->cuda.cells);
     counter(to, "lamella_pictures_total", "Pictures rendered.");
     by_backend(to, counts->cpu_pictures, now->cuda.pictures);
+    total(to, "lamella_tiles_passed_total", "Stored JPEG tiles sent without decoding.",
+          counts->passed_tiles);
     total(to, "lamella_cells_derived_total", "Cells built from others.", counts->derived_cells);
     total(to, "lamella_cells_failed_total", "Cells that could not be read or decoded.",
           counts->failed_cells);

@@ -52,9 +52,9 @@ void lm_work_subtract(lm_work *work, const lm_work *part)
 lm_router lm_router_make(double now)
 {
     return (lm_router){
-        .cpu = {.coded = {50e-9, 220e-9}, .pixels = {1e-9, 7e-9, 14e-9}, .chosen_at = now},
+        .cpu = {.coded = {50e-9, 220e-9}, .pixels = {1e-9, 7e-9, 14e-9, 60e-9}, .chosen_at = now},
         .gpu = {.coded = {0.25e-9, 0.5e-9},
-                .pixels = {0.06e-9, 0.03e-9, 0.1e-9},
+                .pixels = {0.06e-9, 0.03e-9, 0.1e-9, 60e-9},
                 .latency = {0.3e-3, 1e-3, 3e-3},
                 .chosen_at = now},
     };

@@ -13,7 +13,7 @@ typedef enum {
 } lm_coder;
 
 enum {
-    LM_FORMAT_COUNT = LM_FORMAT_PNG + 1
+    LM_FORMAT_COUNT = LM_FORMAT_WEBP + 1
 };
 
 /* An amount of work. Amounts add up. */

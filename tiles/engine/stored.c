@@ -1,0 +1,51 @@
+#include "tiles/engine/stored.h"
+
+#include "render/render.h"
+
+#include <stdlib.h>
+
+/* A grey JPEG shows the same as the RGB that such a job would make. */
+static bool shows_stored_grey(const lm_render_job *job)
+{
+    const lm_render_style *style = &job->style;
+    return job->bands == 1 && style->paint == LM_PAINT_LEVEL && !style->table &&
+           style->tone != LM_TONE_BITONAL && style->channels[0].low == 0 &&
+           style->channels[0].gain == 1;
+}
+
+static bool is_stored_tile(const lm_image *image, const lm_recipe *recipe)
+{
+    const lm_ingredient *tile = recipe->ingredients;
+    if (recipe->encoding.format != LM_FORMAT_JPEG || recipe->count != 1 || recipe->job.mesh ||
+        tile->absent || tile->key.kind != LM_CELL_STORED || tile->key.reduction > 0 ||
+        !image->levels[tile->key.level].stores_jpeg) {
+        return false;
+    }
+    lm_render_job job = recipe->job;
+    if (shows_stored_grey(&job)) {
+        job.style = (lm_render_style){0};
+    }
+    return lm_render_is_identity(&job, &tile->layout);
+}
+
+void lm_stored_choose(lm_job *job)
+{
+    if (job->view.encoding.quality == 0 && is_stored_tile(job->image, job->recipe)) {
+        job->passes = job->on_host = true;
+        job->recipe->count = 0;
+    }
+}
+
+uint8_t *lm_stored_read(lm_job *job, size_t *size)
+{
+    uint8_t *file =
+        lm_image_read_jpeg(job->image, job->recipe->ingredients[0].key, size, &job->error);
+    if (!file && job->error.code == LM_ERROR_UNSUPPORTED) {
+        job->error.code = LM_OK;
+        job->passes = false;
+        job->recipe->count = 1;
+        free(job->uses);
+        job->uses = NULL;
+    }
+    return file;
+}
