@@ -2,7 +2,6 @@
 
 #include "tiles/export/writer.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 typedef struct {
@@ -12,9 +11,7 @@ typedef struct {
     const lm_writer *writer;
     lm_outputs outputs;
     uint32_t pictures, pictures_done;
-    /* The picture being written. */
-    void *state;
-    uint32_t rows, rows_done;
+    uint32_t rows; /* of the picture being written */
 } export_run;
 
 static const lm_writer *find_writer(const char *target, lm_error *error)
@@ -23,10 +20,8 @@ static const lm_writer *find_writer(const char *target, lm_error *error)
         const char *extension;
         const lm_writer *writer;
     } formats[] = {
-        {".png", &lm_png_writer},
-        {".tif", &lm_tiff_writer},
-        {".tiff", &lm_tiff_writer},
-        {".pgx", &lm_pgx_writer},
+        {".png", &lm_png_writer}, {".tif", &lm_tiff_writer}, {".tiff", &lm_tiff_writer},
+        {".npy", &lm_npy_writer}, {".pgx", &lm_pgx_writer},
     };
     const char *extension = strrchr(target, '.');
     for (size_t i = 0; extension && i < LM_COUNT(formats); i++) {
@@ -34,7 +29,8 @@ static const lm_writer *find_writer(const char *target, lm_error *error)
             return formats[i].writer;
         }
     }
-    lm_error_set(error, LM_ERROR_ARGUMENT, "the output's name must end in .png, .tif or .pgx");
+    lm_error_set(error, LM_ERROR_ARGUMENT,
+                 "the output's name must end in .png, .tif, .npy or .pgx");
     return NULL;
 }
 
@@ -43,95 +39,70 @@ bool lm_export_check_target(const char *target, lm_error *error)
     return find_writer(target, error) != NULL;
 }
 
-static bool find_region(const lm_image *image, const lm_export_job *job, lm_view *region,
+static bool find_region(const lm_image *image, const lm_export_job *job, lm_cutout *region,
                         lm_error *error)
 {
-    if (job->level >= image->level_count) {
-        return lm_fail(error, LM_ERROR_ARGUMENT, "there is no level %u; the levels are 0 to %u",
-                       job->level, image->level_count - 1);
+    *region = (lm_cutout){.image = image, .x = job->x, .y = job->y, .layout = image->picture};
+    const lm_view *level = &region->frame;
+    if (!lm_frame_of_level(image, job->level, &region->frame, error)) {
+        return false;
     }
-    const lm_level *level = &image->levels[job->level];
-    if ((uint64_t)job->x + job->width > level->width ||
-        (uint64_t)job->y + job->height > level->height) {
-        return lm_fail(error, LM_ERROR_ARGUMENT,
-                       "the region %u,%u,%u,%u reaches past level %u, which is %u x %u", job->x,
-                       job->y, job->width, job->height, job->level, level->width, level->height);
-    }
-    *region = (lm_view){
-        .x = job->x,
-        .y = job->y,
-        .width = job->width ? job->width : level->width,
-        .height = job->width ? job->height : level->height,
-        .level = (uint16_t)job->level,
-        .kind = LM_VIEW_LEVEL,
-    };
-    return true;
+    region->layout.width = job->width ? job->width : level->width;
+    region->layout.height = job->width ? job->height : level->height;
+    return (region->x + job->width <= level->width && region->y + job->height <= level->height) ||
+           lm_fail(error, LM_ERROR_ARGUMENT,
+                   "the region %u,%u,%u,%u reaches past level %u, which is %u x %u", job->x, job->y,
+                   job->width, job->height, job->level, level->width, level->height);
 }
 
-static bool take_rows(void *context, const uint8_t *pixels, const lm_layout *rows, lm_error *error)
+static bool report_rows(void *context, uint32_t rows, lm_error *error)
 {
-    export_run *run = context;
-    for (uint32_t y = 0; y < rows->height; y++) {
-        const uint8_t *row = pixels + y * lm_layout_pitch(rows);
-        if (!run->writer->write_row(run->state, row, run->rows_done++, error)) {
-            return false;
-        }
-        const double share = (run->pictures_done + (double)run->rows_done / run->rows);
-        if (!run->job->progress(run->job->context, share / run->pictures)) {
-            return lm_fail(error, LM_ERROR_IO, "interrupted; nothing was written");
-        }
-    }
-    return true;
+    const export_run *run = context;
+    const double pictures = run->pictures_done + (double)rows / run->rows;
+    return run->job->progress(run->job->context, pictures / run->pictures) ||
+           lm_fail(error, LM_ERROR_IO, "interrupted; nothing was written");
 }
 
-static bool write_picture(export_run *run, const lm_view *view, lm_layout samples,
-                          uint32_t precision, lm_error *error)
+static bool write_picture(export_run *run, const lm_cutout *cutout, uint32_t precision,
+                          lm_error *error)
 {
-    const lm_image *image = run->image;
-    const double downsample = image->levels[view->level].downsample;
-    const lm_export_picture picture = {
-        .target = run->job->target,
-        .layout = {view->width, view->height, samples.bands, samples.type, samples.alpha},
-        .precision = precision,
-        .is_rgb = samples.bands >= 3 && strcmp(image->colour.stored, "bands") != 0,
-        .mpp_x = image->mpp_x * downsample,
-        .mpp_y = image->mpp_y * downsample,
-    };
-    run->state = calloc(1, run->writer->state_size);
-    if (!run->state) {
-        return lm_fail_memory(error);
+    lm_destination destination = {NULL,      &run->outputs, run->job->target,
+                                  precision, report_rows,   run};
+    if (!run->writer->by_component &&
+        !(destination.file = lm_outputs_add(&run->outputs, run->job->target, error))) {
+        return false;
     }
-    run->rows = view->height;
-    run->rows_done = 0;
-    const bool is_empty = view->width == 0 || view->height == 0;
-    const bool ok = run->writer->begin(run->state, &picture, &run->outputs, error) &&
-                    (is_empty || lm_engine_read(run->engine, image, view, take_rows, run, error));
-    run->writer->destroy(run->state);
-    free(run->state);
+    run->rows = cutout->layout.height;
+    const bool ok = lm_write_cutout(run->engine, cutout, run->writer, &destination, error);
     run->pictures_done++;
     return ok && lm_outputs_close(&run->outputs, error);
 }
 
 /* How many of a component's samples lie before a position in the level (T.800 B.2). */
-static uint32_t samples_before(uint32_t position, uint32_t origin, uint32_t step)
+static uint32_t samples_before(int64_t position, uint32_t origin, uint32_t step)
 {
-    return lm_ceil_div(origin + position, step) - lm_ceil_div(origin, step);
+    return lm_ceil_div(origin + (uint32_t)position, step) - lm_ceil_div(origin, step);
 }
 
-static bool write_component(export_run *run, const lm_view *region, uint32_t index, lm_error *error)
+static bool write_component(export_run *run, const lm_cutout *region, uint32_t index,
+                            lm_error *error)
 {
-    const lm_component part = lm_image_component(run->image, region->level, index);
-    lm_view view = *region;
-    view.kind = LM_VIEW_COMPONENT;
-    view.component = (uint16_t)index;
-    view.x = samples_before(region->x, part.origin_x, part.step_x);
-    view.y = samples_before(region->y, part.origin_y, part.step_y);
-    view.width = samples_before(region->x + region->width, part.origin_x, part.step_x) - view.x;
-    view.height = samples_before(region->y + region->height, part.origin_y, part.step_y) - view.y;
-    return write_picture(run, &view, part.layout, part.precision, error);
+    const lm_component part = lm_image_component(run->image, region->frame.level, index);
+    const uint32_t x = samples_before(region->x, part.origin_x, part.step_x);
+    const uint32_t y = samples_before(region->y, part.origin_y, part.step_y);
+    lm_cutout cutout = {run->image, region->frame, x, y, part.layout};
+    cutout.frame.kind = LM_VIEW_COMPONENT;
+    cutout.frame.component = (uint16_t)index;
+    cutout.frame.width = part.layout.width;
+    cutout.frame.height = part.layout.height;
+    cutout.layout.width =
+        samples_before(region->x + region->layout.width, part.origin_x, part.step_x) - x;
+    cutout.layout.height =
+        samples_before(region->y + region->layout.height, part.origin_y, part.step_y) - y;
+    return write_picture(run, &cutout, part.precision, error);
 }
 
-static bool write_all(export_run *run, const lm_view *region, lm_error *error)
+static bool write_all(export_run *run, const lm_cutout *region, lm_error *error)
 {
     const uint32_t count = run->writer->by_component ? lm_image_component_count(run->image) : 0;
     run->pictures = LM_MAX(count, 1);
@@ -140,8 +111,7 @@ static bool write_all(export_run *run, const lm_view *region, lm_error *error)
             return false;
         }
     }
-    return count > 0 ||
-           write_picture(run, region, run->image->picture, run->image->precision, error);
+    return count > 0 || write_picture(run, region, run->image->precision, error);
 }
 
 bool lm_export(lm_engine *engine, const lm_image *image, const lm_export_job *job, lm_error *error)
@@ -151,7 +121,7 @@ bool lm_export(lm_engine *engine, const lm_image *image, const lm_export_job *jo
                       .job = job,
                       .writer = find_writer(job->target, error),
                       .outputs = {.source = job->source}};
-    lm_view region;
+    lm_cutout region;
     const bool ok = run.writer && find_region(image, job, &region, error) &&
                     write_all(&run, &region, error) && lm_outputs_publish(&run.outputs, error);
     lm_outputs_free(&run.outputs);

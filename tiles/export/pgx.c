@@ -10,9 +10,10 @@ typedef struct {
     uint8_t *samples; /* one row of one band */
 } pgx_writer;
 
-static FILE *start_file(const lm_export_picture *picture, lm_outputs *outputs, lm_error *error)
+static FILE *start_file(const lm_layout *layout, const lm_destination *destination, lm_error *error)
 {
-    const char *target = picture->target;
+    lm_outputs *outputs = destination->outputs;
+    const char *target = destination->target;
     const char *extension = strrchr(target, '.');
     char *path;
     if (asprintf(&path, "%.*s_%u%s", (int)(extension - target), target, outputs->count, extension) <
@@ -23,21 +24,20 @@ static FILE *start_file(const lm_export_picture *picture, lm_outputs *outputs, l
     FILE *file = lm_outputs_add(outputs, path, error);
     free(path);
     if (file) {
-        const lm_layout *layout = &picture->layout;
         const bool is_signed = lm_sample_is_signed_integer(layout->type);
-        fprintf(file, "PG ML %c %u %u %u\n", is_signed ? '-' : '+', picture->precision,
+        fprintf(file, "PG ML %c %u %u %u\n", is_signed ? '-' : '+', destination->precision,
                 layout->width, layout->height);
     }
     return file;
 }
 
-static bool begin(void *state, const lm_export_picture *picture, lm_outputs *outputs,
+static bool begin(void *state, const lm_cutout *cutout, const lm_destination *destination,
                   lm_error *error)
 {
     pgx_writer *writer = state;
-    const lm_layout *layout = &picture->layout;
+    const lm_layout *layout = &cutout->layout;
     if (lm_sample_bytes(layout->type) > 2) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED, "PGX cannot hold 32-bit samples; write .tif");
+        return lm_fail(error, LM_ERROR_ARGUMENT, "PGX cannot hold 32-bit samples; write .tif");
     }
     writer->layout = *layout;
     writer->files = calloc(layout->bands, sizeof(FILE *));
@@ -46,7 +46,7 @@ static bool begin(void *state, const lm_export_picture *picture, lm_outputs *out
         return lm_fail_memory(error);
     }
     for (uint32_t band = 0; band < layout->bands; band++) {
-        writer->files[band] = start_file(picture, outputs, error);
+        writer->files[band] = start_file(layout, destination, error);
         if (!writer->files[band]) {
             return false;
         }
@@ -93,4 +93,10 @@ static void destroy(void *state)
     free(writer->samples);
 }
 
-const lm_writer lm_pgx_writer = {true, sizeof(pgx_writer), begin, write_row, destroy};
+const lm_writer lm_pgx_writer = {
+    .by_component = true,
+    .state_size = sizeof(pgx_writer),
+    .begin = begin,
+    .write_row = write_row,
+    .destroy = destroy,
+};

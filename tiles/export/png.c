@@ -19,12 +19,12 @@ static bool check(int status, lm_error *error)
 static bool describe(const lm_layout *layout, struct spng_ihdr *header, lm_error *error)
 {
     if (layout->type != LM_SAMPLE_U8 && layout->type != LM_SAMPLE_U16) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED,
-                       "PNG cannot hold signed samples, nor 32-bit ones; write .tif");
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "PNG cannot hold signed samples, nor 32-bit ones; write .tif or .npy");
     }
     const uint32_t samples = layout->bands + layout->alpha;
     if (samples > 4) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED, "PNG cannot hold %u bands; write .tif or .pgx",
+        return lm_fail(error, LM_ERROR_ARGUMENT, "PNG cannot hold %u bands; write .tif or .npy",
                        samples);
     }
     /* As in GDAL and OpenJPEG, a second or fourth band takes the place of alpha. */
@@ -39,22 +39,21 @@ static bool describe(const lm_layout *layout, struct spng_ihdr *header, lm_error
     return true;
 }
 
-static bool begin(void *state, const lm_export_picture *picture, lm_outputs *outputs,
+static bool begin(void *state, const lm_cutout *cutout, const lm_destination *destination,
                   lm_error *error)
 {
     png_writer *writer = state;
     struct spng_ihdr header;
-    if (!describe(&picture->layout, &header, error)) {
+    if (!describe(&cutout->layout, &header, error)) {
         return false;
     }
-    writer->pitch = lm_layout_pitch(&picture->layout);
+    writer->pitch = lm_layout_pitch(&cutout->layout);
     spng_ctx *encoder = writer->encoder = spng_ctx_new(SPNG_CTX_ENCODER);
     if (!encoder) {
         return lm_fail_memory(error);
     }
-    FILE *file = lm_outputs_add(outputs, picture->target, error);
     /* zlib's default level is several times slower than decoding, and gains little on tissue. */
-    return file && check(spng_set_png_file(encoder, file), error) &&
+    return check(spng_set_png_file(encoder, destination->file), error) &&
            check(spng_set_ihdr(encoder, &header), error) &&
            check(spng_set_option(encoder, SPNG_IMG_COMPRESSION_LEVEL, 1), error) &&
            check(spng_set_option(encoder, SPNG_FILTER_CHOICE, SPNG_FILTER_CHOICE_UP), error) &&
@@ -75,4 +74,10 @@ static void destroy(void *state)
     spng_ctx_free(((png_writer *)state)->encoder);
 }
 
-const lm_writer lm_png_writer = {false, sizeof(png_writer), begin, write_row, destroy};
+const lm_writer lm_png_writer = {
+    .media_type = "image/png",
+    .state_size = sizeof(png_writer),
+    .begin = begin,
+    .write_row = write_row,
+    .destroy = destroy,
+};

@@ -1,9 +1,8 @@
 /* Uncompressed strips, as BigTIFF where 4 GiB would not hold them. */
+#include "tiles/export/geotiff.h"
 #include "tiles/export/writer.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <tiffio.h>
+#include <math.h>
 
 enum {
     STRIP_BYTES = 256 << 10
@@ -11,113 +10,137 @@ enum {
 
 #define MAX_CLASSIC_BYTES 4000000000U
 
-typedef struct {
-    TIFF *tiff;
-    uint32_t height;
-    lm_error problem; /* libtiff's last word */
-} tiff_writer;
-
-__attribute__((format(printf, 4, 0))) static int
-keep_problem(TIFF *tiff, void *context, const char *module, const char *format, va_list arguments)
+static void add_long(lm_directory *directory, uint16_t tag, uint32_t value)
 {
-    (void)tiff;
-    (void)module;
-    lm_error *problem = context;
-    const int cause = errno;
-    vsnprintf(problem->message, sizeof problem->message, format, arguments);
-    errno = cause;
-    return 1;
+    lm_directory_add(directory, tag, TIFF_LONG, 1, &value);
 }
 
-/* libtiff words a full disk as a "write error", so the system's reason comes first. */
-static bool fail(const tiff_writer *writer, lm_error *error)
+static uint16_t *add_shorts(lm_directory *directory, uint16_t tag, size_t count, uint32_t value)
 {
-    return errno
-               ? lm_fail_write(error)
-               : lm_fail(error, LM_ERROR_IO, "cannot write the TIFF: %s", writer->problem.message);
-}
-
-static bool set_extra_samples(TIFF *tiff, const lm_layout *layout, uint32_t colours)
-{
-    const uint32_t count = layout->bands + layout->alpha - colours;
-    if (count == 0) {
-        return true;
+    uint16_t *values = lm_directory_add(directory, tag, TIFF_SHORT, count, NULL);
+    for (size_t i = 0; values && i < count; i++) {
+        values[i] = (uint16_t)value;
     }
-    uint16_t *kinds = calloc(count, sizeof *kinds);
-    if (kinds && layout->alpha) {
-        kinds[count - 1] = EXTRASAMPLE_UNASSALPHA;
+    return values;
+}
+
+/* In pixels a centimetre. */
+static void add_resolution(lm_directory *directory, uint16_t tag, double mpp)
+{
+    const double resolution = fmin(1e4 / mpp, INT32_MAX);
+    const double denominator = floor(INT32_MAX / fmax(resolution, 1));
+    const uint32_t ratio[] = {(uint32_t)lround(resolution * denominator), (uint32_t)denominator};
+    lm_directory_add(directory, tag, TIFF_RATIONAL, 1, ratio);
+}
+
+static bool has_palette(const lm_cutout *cutout)
+{
+    const lm_layout *layout = &cutout->layout;
+    return cutout->image->palette && layout->bands == 1 &&
+           (layout->type == LM_SAMPLE_U8 || layout->type == LM_SAMPLE_U16);
+}
+
+static void add_palette(lm_directory *directory, const lm_cutout *cutout)
+{
+    const lm_image *image = cutout->image;
+    const size_t size = (size_t)1 << 8 * lm_sample_bytes(cutout->layout.type);
+    uint16_t *colours = add_shorts(directory, TIFFTAG_COLORMAP, 3 * size, 0);
+    for (size_t i = 0; colours && i < 3 * size; i++) {
+        colours[i] =
+            i % size < image->palette_size ? image->palette[i % size][i / size] * 0x101 : 0;
     }
-    const bool ok = kinds && TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, count, kinds);
-    free(kinds);
-    return ok;
 }
 
-static bool set_resolution(TIFF *tiff, const lm_export_picture *picture)
+static void add_samples(lm_directory *directory, const lm_cutout *cutout)
 {
-    return picture->mpp_x <= 0 || picture->mpp_y <= 0 ||
-           (TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER) &&
-            TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1e4 / picture->mpp_x) &&
-            TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 1e4 / picture->mpp_y));
-}
-
-static bool set_tags(TIFF *tiff, const lm_export_picture *picture)
-{
-    const lm_layout *layout = &picture->layout;
-    const int integer =
+    const lm_layout *layout = &cutout->layout;
+    const uint32_t samples = layout->bands + layout->alpha;
+    const uint32_t extra = samples - (lm_cutout_is_rgb(cutout) ? 3 : 1);
+    const uint32_t integer =
         lm_sample_is_signed_integer(layout->type) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
-    const uint32_t rows = (uint32_t)(STRIP_BYTES / lm_layout_pitch(layout)) + 1;
-    return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, layout->width) &&
-           TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, layout->height) &&
-           TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layout->bands + layout->alpha) &&
-           TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * lm_sample_bytes(layout->type)) &&
-           TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
-                        layout->type == LM_SAMPLE_F32 ? SAMPLEFORMAT_IEEEFP : integer) &&
-           TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
-                        picture->is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK) &&
-           TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
-           TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, LM_MIN(rows, layout->height)) &&
-           set_extra_samples(tiff, layout, picture->is_rgb ? 3 : 1) &&
-           set_resolution(tiff, picture);
+    if (has_palette(cutout)) {
+        add_palette(directory, cutout);
+    }
+    uint16_t *kinds =
+        extra ? add_shorts(directory, TIFFTAG_EXTRASAMPLES, extra, EXTRASAMPLE_UNSPECIFIED) : NULL;
+    if (kinds && layout->alpha) {
+        kinds[extra - 1] = EXTRASAMPLE_UNASSALPHA;
+    }
+    add_shorts(directory, TIFFTAG_SAMPLEFORMAT, samples,
+               layout->type == LM_SAMPLE_F32 ? SAMPLEFORMAT_IEEEFP : integer);
 }
 
-static bool begin(void *state, const lm_export_picture *picture, lm_outputs *outputs,
-                  lm_error *error)
+static void add_arrangement(lm_directory *directory, const lm_cutout *cutout)
 {
-    tiff_writer *writer = state;
-    writer->height = picture->layout.height;
-    FILE *file = lm_outputs_add(outputs, picture->target, error);
-    if (!file) {
+    const lm_scaling scaling = lm_cutout_scaling(cutout);
+    const double mpp_x = cutout->image->mpp_x * scaling.step_x;
+    const double mpp_y = cutout->image->mpp_y * scaling.step_y;
+    const bool has_scale = mpp_x > 0 && mpp_y > 0;
+    if (has_scale) {
+        add_resolution(directory, TIFFTAG_XRESOLUTION, mpp_x);
+        add_resolution(directory, TIFFTAG_YRESOLUTION, mpp_y);
+    }
+    add_shorts(directory, TIFFTAG_PLANARCONFIG, 1, PLANARCONFIG_CONTIG);
+    if (has_scale) {
+        add_shorts(directory, TIFFTAG_RESOLUTIONUNIT, 1, RESUNIT_CENTIMETER);
+    }
+}
+
+static void set_offset(const lm_directory *directory, void *offsets, size_t index, uint64_t value)
+{
+    if (directory->is_big) {
+        ((uint64_t *)offsets)[index] = value;
+    } else {
+        ((uint32_t *)offsets)[index] = (uint32_t)value;
+    }
+}
+
+static bool describe(lm_directory *directory, const lm_cutout *cutout, lm_error *error)
+{
+    const lm_layout *layout = &cutout->layout;
+    const size_t pitch = lm_layout_pitch(layout);
+    const uint32_t samples = layout->bands + layout->alpha;
+    const uint32_t rows = (uint32_t)LM_MIN(STRIP_BYTES / pitch + 1, layout->height);
+    const size_t strips = lm_ceil_div(layout->height, rows);
+    const TIFFDataType offset_type = directory->is_big ? TIFF_LONG8 : TIFF_LONG;
+    const uint32_t single = has_palette(cutout) ? PHOTOMETRIC_PALETTE : PHOTOMETRIC_MINISBLACK;
+    add_long(directory, TIFFTAG_IMAGEWIDTH, layout->width);
+    add_long(directory, TIFFTAG_IMAGELENGTH, layout->height);
+    add_shorts(directory, TIFFTAG_BITSPERSAMPLE, samples, 8 * lm_sample_bytes(layout->type));
+    add_shorts(directory, TIFFTAG_COMPRESSION, 1, COMPRESSION_NONE);
+    add_shorts(directory, TIFFTAG_PHOTOMETRIC, 1,
+               lm_cutout_is_rgb(cutout) ? PHOTOMETRIC_RGB : single);
+    void *offsets = lm_directory_add(directory, TIFFTAG_STRIPOFFSETS, offset_type, strips, NULL);
+    add_shorts(directory, TIFFTAG_SAMPLESPERPIXEL, 1, samples);
+    add_long(directory, TIFFTAG_ROWSPERSTRIP, rows);
+    void *sizes = lm_directory_add(directory, TIFFTAG_STRIPBYTECOUNTS, offset_type, strips, NULL);
+    add_arrangement(directory, cutout);
+    add_samples(directory, cutout);
+    if (!lm_geotiff_describe(directory, cutout, error)) {
         return false;
     }
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options) {
-        return lm_fail_memory(error);
+    const size_t start = lm_directory_bytes(directory);
+    for (size_t i = 0; offsets && sizes && i < strips; i++) {
+        set_offset(directory, offsets, i, start + i * rows * pitch);
+        set_offset(directory, sizes, i, LM_MIN(rows, layout->height - i * rows) * pitch);
     }
-    TIFFOpenOptionsSetErrorHandlerExtR(options, keep_problem, &writer->problem);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, keep_problem, &writer->problem);
-    const bool is_big = lm_layout_bytes(&picture->layout) > MAX_CLASSIC_BYTES;
-    errno = 0;
-    writer->tiff = TIFFFdOpenExt(fileno(file), "output", is_big ? "w8" : "w", options);
-    TIFFOpenOptionsFree(options);
-    return (writer->tiff && set_tags(writer->tiff, picture)) || fail(writer, error);
+    return true;
 }
 
-/* libtiff changes a row only to swap its bytes or apply a predictor, and we ask for neither. */
-static bool write_row(void *state, const uint8_t *row, uint32_t y, lm_error *error)
+static bool begin(void *state, const lm_cutout *cutout, const lm_destination *destination,
+                  lm_error *error)
 {
-    const tiff_writer *writer = state;
-    errno = 0;
-    return (TIFFWriteScanline(writer->tiff, (void *)row, y, 0) == 1 &&
-            (y + 1 < writer->height || TIFFFlush(writer->tiff))) ||
-           fail(writer, error);
+    *(lm_plain_rows *)state = (lm_plain_rows){destination->file, lm_layout_pitch(&cutout->layout)};
+    lm_directory directory = {.is_big = lm_layout_bytes(&cutout->layout) > MAX_CLASSIC_BYTES};
+    const bool done = describe(&directory, cutout, error) &&
+                      lm_directory_write(&directory, destination->file, error);
+    lm_directory_free(&directory);
+    return done;
 }
 
-static void destroy(void *state)
-{
-    const tiff_writer *writer = state;
-    if (writer->tiff) {
-        TIFFCleanup(writer->tiff);
-    }
-}
-
-const lm_writer lm_tiff_writer = {false, sizeof(tiff_writer), begin, write_row, destroy};
+const lm_writer lm_tiff_writer = {
+    .media_type = "image/tiff",
+    .state_size = sizeof(lm_plain_rows),
+    .begin = begin,
+    .write_row = lm_write_plain_row,
+};

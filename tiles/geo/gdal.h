@@ -30,6 +30,9 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(void *, GDALGetDriverByName, const char *)                                                   \
     F(void *, GDALOpenEx, const char *, unsigned, const char *const *, const char *const *,        \
       const char *const *)                                                                         \
+    F(void *, GDALCreate, void *, const char *, int, int, int, int, const char *const *)           \
+    F(int, GDALSetProjection, void *, const char *)                                                \
+    F(uint8_t *, VSIGetMemFileBuffer, const char *, uint64_t *, int)                               \
     F(void, GDALClose, void *)                                                                     \
     F(char **, GDALGetFileList, void *)                                                            \
     F(const char *, GDALGetMetadataItem, void *, const char *, const char *)                       \

@@ -1,0 +1,45 @@
+#include "tiles/export/npy.h"
+
+#include "tiles/export/writer.h"
+
+void lm_npy_header(const lm_layout *layout, size_t count, uint8_t header[LM_NPY_HEADER_BYTES])
+{
+    enum {
+        START_BYTES = 10,
+        TEXT_BYTES = LM_NPY_HEADER_BYTES - START_BYTES,
+    };
+    static const uint8_t start[START_BYTES] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, TEXT_BYTES, 0};
+    static const char *const types[] = {
+        [LM_SAMPLE_U8] = "u1",  [LM_SAMPLE_I8] = "i1",  [LM_SAMPLE_U16] = "u2",
+        [LM_SAMPLE_I16] = "i2", [LM_SAMPLE_U32] = "u4", [LM_SAMPLE_I32] = "i4",
+        [LM_SAMPLE_F32] = "f4"};
+    const char order = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';
+    char pictures[24] = "", text[TEXT_BYTES];
+    if (count > 0) {
+        snprintf(pictures, sizeof pictures, "%zu, ", count);
+    }
+    snprintf(text, sizeof text,
+             "{'descr': '%c%.2s', 'fortran_order': False, 'shape': (%s%u, %u, %u)}",
+             lm_sample_bytes(layout->type) == 1 ? '|' : order, types[layout->type], pictures,
+             layout->height, layout->width, layout->bands + layout->alpha);
+    memset(header, ' ', LM_NPY_HEADER_BYTES);
+    memcpy(header, start, sizeof start);
+    memcpy(header + sizeof start, text, strnlen(text, sizeof text));
+    header[LM_NPY_HEADER_BYTES - 1] = '\n';
+}
+
+static bool begin(void *state, const lm_cutout *cutout, const lm_destination *destination,
+                  lm_error *error)
+{
+    *(lm_plain_rows *)state = (lm_plain_rows){destination->file, lm_layout_pitch(&cutout->layout)};
+    uint8_t header[LM_NPY_HEADER_BYTES];
+    lm_npy_header(&cutout->layout, 0, header);
+    return fwrite(header, sizeof header, 1, destination->file) == 1 || lm_fail_write(error);
+}
+
+const lm_writer lm_npy_writer = {
+    .media_type = "application/x-npy",
+    .state_size = sizeof(lm_plain_rows),
+    .begin = begin,
+    .write_row = lm_write_plain_row,
+};
