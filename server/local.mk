@@ -7,22 +7,41 @@ server_libserver_la_SOURCES = \
   server/command/decode.c \
   server/command/info.c \
   server/command/serve.c \
+  server/command/sign.c \
   server/http/access.c server/http/access.h \
+  server/http/body.c \
+  server/http/bulk.c server/http/bulk.h \
+  server/http/connection.c server/http/connection.h \
+  server/http/exchange.c \
+  server/http/gate.c server/http/gate.h \
+  server/http/grant.c server/http/grant.h \
   server/http/http.c server/http/http.h \
+  server/http/line.c server/http/line.h \
+  server/http/link.c server/http/link.h \
   server/http/listener.c server/http/listener.h \
   server/http/loop.c server/http/loop.h \
+  server/http/overload.c \
+  server/http/record.c \
   server/http/reply.c server/http/reply.h \
   server/http/request.c server/http/request.h \
+  server/http/state.h \
+  server/http/stream.c \
+  server/http/tally.c server/http/tally.h \
+  server/http/tls.c server/http/tls.h \
+  server/http/url.c \
+  server/http/work.c \
   server/json.c server/json.h \
   server/log.c server/log.h \
   server/metadata.c server/metadata.h \
   server/protocol/images.c \
   server/protocol/routes.c server/protocol/routes.h \
+  server/protocol/session.c \
   server/protocol/status.c \
   server/protocol/tiles.c \
   server/service.c server/service.h \
   server/settings/file.c \
   server/settings/machine.c server/settings/machine.h \
+  server/settings/secrets.c server/settings/secrets.h \
   server/settings/settings.c server/settings/settings.h \
   server/settings/values.c server/settings/values.h \
   server/text.c server/text.h

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const lm_command *const commands[] = {&lm_serve_command, &lm_info_command,
-                                             &lm_decode_command, &lm_bench_command};
+static const lm_command *const commands[] = {
+    &lm_serve_command, &lm_info_command, &lm_decode_command, &lm_bench_command, &lm_sign_command};
 
 static void print_usage(FILE *stream)
 {

@@ -83,6 +83,11 @@ bool lm_service_open_file(lm_service *service, const lm_settings *settings, lm_e
 
 bool lm_service_start_engine(lm_service *service, const lm_settings *settings, lm_error *error)
 {
+    /* CUDA then neither sees nor takes memory on the others. nvidia-smi counts in bus order. */
+    if (settings->gpu && (setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1) != 0 ||
+                          setenv("CUDA_VISIBLE_DEVICES", settings->gpu, 1) != 0)) {
+        return lm_fail_memory(error);
+    }
     const lm_engine_settings wanted = {
         .backend = (lm_backend)settings->backend,
         .gpu_memory = settings->gpu_memory,

@@ -1,6 +1,7 @@
 libcore_la_SOURCES += \
   tiles/catalog.c tiles/catalog.h \
   tiles/folder.c tiles/folder.h \
+  tiles/id.h \
   tiles/image.c tiles/image.h \
   tiles/listing.c tiles/listing.h \
   tiles/search.c tiles/search.h \

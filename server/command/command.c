@@ -115,6 +115,10 @@ static int apply_operands(const lm_command *command, int count, char **operands,
     if (count > command->max_operands) {
         return refuse(command, "unexpected argument", operands[command->max_operands]);
     }
+    if (command->place == LM_IN_SIGN) {
+        settings->id = operands[0];
+        return PROCEED;
+    }
     settings->output = count > 1 ? operands[1] : NULL;
     if (count > 0 || !settings->path) {
         free(settings->path);

@@ -29,6 +29,9 @@ static void fit_to_machine(lm_settings *settings)
         const uint32_t cores = lm_cpu_count();
         settings->http_threads = LM_MIN(cores, (uint32_t)lm_clamp((int32_t)cores / 2, 2, 32));
     }
+    if (!settings->bulk_threads) {
+        settings->bulk_threads = (uint32_t)lm_clamp((int32_t)lm_cpu_count(), 4, 32);
+    }
     const uint32_t limit = lm_raise_descriptor_limit();
     const uint32_t others = OTHER_DESCRIPTORS + 4 * settings->http_threads;
     const uint32_t room = LM_MAX(limit - LM_MIN(others, limit / 2), 4);
@@ -40,12 +43,16 @@ static void fit_to_machine(lm_settings *settings)
     }
 }
 
-static sigset_t stop_signals(void)
+/* SIGHUP is for log rotation, and otherwise keeps its usual meaning. */
+static sigset_t awaited_signals(const lm_settings *settings)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    if (settings->access_log) {
+        sigaddset(&signals, SIGHUP);
+    }
     return signals;
 }
 
@@ -80,12 +87,14 @@ static void announce(const lm_service *service, const lm_settings *settings,
     lm_log(LM_LOG_INFO, "%s backend, %zu MiB of memory at most, %u HTTP threads",
            lm_engine_read_health(service->engine).cuda ? "cuda" : "cpu",
            lm_budget_limit(service->budget) >> 20, settings->http_threads);
-    if (!listener->loopback) {
+    if (!listener->loopback && !lm_settings_guard(settings)) {
         lm_log(LM_LOG_WARNING, "anyone who reaches this address can read every image");
+    } else if (!listener->loopback && !settings->tls_certificate) {
+        lm_log(LM_LOG_WARNING, "with no tls_certificate, tokens and links travel unencrypted");
     }
     fputs("Serving ", stdout);
     lm_write_escaped(stdout, settings->path);
-    printf(" at %s\n", listener->url);
+    printf(" at %s://%s/\n", settings->tls_certificate ? "https" : "http", listener->authority);
     fflush(stdout);
     clearerr(stdout);
 }
@@ -93,12 +102,17 @@ static void announce(const lm_service *service, const lm_settings *settings,
 static bool serve(const lm_service *service, const lm_settings *settings,
                   const lm_listener *listener, int signals, lm_error *error)
 {
-    lm_http *http = lm_http_start(service, settings, listener->loopback, lm_route_request, error);
+    lm_http *http = lm_http_start(service, settings, listener, lm_route_request, error);
     if (!http) {
         return false;
     }
     announce(service, settings, listener);
     accept_until_signal(http, listener->socket, signals);
+    for (struct signalfd_siginfo got;
+         read(signals, &got, sizeof got) == sizeof got && got.ssi_signo == SIGHUP;) {
+        lm_http_reopen_log(http);
+        accept_until_signal(http, listener->socket, signals);
+    }
     shutdown(listener->socket, SHUT_RDWR);
     lm_log(LM_LOG_INFO, "stopping");
     if (!lm_http_stop(http, STOP_SECONDS)) {
@@ -142,14 +156,15 @@ static int run(const lm_settings *given)
     fit_to_machine(&settings);
     lm_listener listener;
     lm_error error;
-    if (!lm_listen(&settings.listen, settings.public, &listener, &error)) {
+    if (!lm_listen(&settings.listen, settings.public || lm_settings_guard(&settings), &listener,
+                   &error)) {
         return lm_report_failure(NULL, &error);
     }
     /* Blocked before any thread starts, so that all of them inherit the mask. */
-    const sigset_t stops = stop_signals();
-    sigprocmask(SIG_BLOCK, &stops, NULL);
+    const sigset_t awaited = awaited_signals(&settings);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
     signal(SIGPIPE, SIG_IGN);
-    const int signals = signalfd(-1, &stops, SFD_CLOEXEC);
+    const int signals = signalfd(-1, &awaited, SFD_CLOEXEC);
     int status = EXIT_FAILURE;
     if (signals < 0) {
         lm_log(LM_LOG_ERROR, "cannot wait for signals: %s", strerror(errno));

@@ -24,6 +24,13 @@ static bool is_local(const char *name)
     return strcasecmp(dot ? dot + 1 : name, "localhost") == 0 || strcmp(name, "[::1]") == 0;
 }
 
+static bool is_public(const lm_settings *settings, const char *name)
+{
+    const char *host = settings->public_url ? strstr(settings->public_url, "://") + 3 : "";
+    const size_t length = strlen(name);
+    return length > 0 && strncasecmp(host, name, length) == 0 && strchr(":/", host[length]);
+}
+
 bool lm_host_allowed(const lm_settings *settings, const char *host)
 {
     char name[sizeof settings->listen.host];
@@ -36,7 +43,7 @@ bool lm_host_allowed(const lm_settings *settings, const char *host)
     memcpy(name, host, length);
     name[length] = '\0';
     return is_local(name) || strcasecmp(name, settings->listen.host) == 0 ||
-           is_listed(settings->allowed_hosts, name);
+           is_listed(settings->allowed_hosts, name) || is_public(settings, name);
 }
 
 const char *lm_origin_allowed(const lm_settings *settings, const char *origin)

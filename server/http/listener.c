@@ -27,7 +27,7 @@ static const struct addrinfo *prefer_ipv4(const struct addrinfo *found)
     return found;
 }
 
-static bool find_url(lm_listener *listener)
+static bool find_authority(lm_listener *listener)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
@@ -37,8 +37,8 @@ static bool find_url(lm_listener *listener)
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
         return false;
     }
-    snprintf(listener->url, sizeof listener->url,
-             bound.ss_family == AF_INET6 ? "http://[%s]:%s/" : "http://%s:%s/", host, port);
+    snprintf(listener->authority, sizeof listener->authority,
+             bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     return true;
 }
 
@@ -49,7 +49,7 @@ static bool listen_at(const struct addrinfo *entry, bool public, lm_listener *li
     if (!listener->loopback && !public) {
         return lm_fail(error, LM_ERROR_FORBIDDEN,
                        "anyone who reaches this address could read every image; "
-                       "add --public if that is what you want");
+                       "configure tokens, or add --public if that is what you want");
     }
     const int on = 1;
     listener->socket = socket(entry->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -59,7 +59,7 @@ static bool listen_at(const struct addrinfo *entry, bool public, lm_listener *li
     /* The kernel cuts the backlog to its own limit. */
     if (setsockopt(listener->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         bind(listener->socket, entry->ai_addr, entry->ai_addrlen) != 0 ||
-        listen(listener->socket, INT_MAX) != 0 || !find_url(listener)) {
+        listen(listener->socket, INT_MAX) != 0 || !find_authority(listener)) {
         lm_error_set(error, LM_ERROR_IO, "%s; choose another address with --listen",
                      strerror(errno));
         close(listener->socket);

@@ -7,7 +7,7 @@
 typedef struct {
     int socket;
     bool loopback;
-    char url[128]; /* with the port that was picked */
+    char authority[128]; /* HOST:PORT, with the port that was picked */
 } lm_listener;
 
 /* Refuses an address that is not loopback, unless `public`. The caller closes the socket. */

@@ -52,6 +52,17 @@ static void read_mailbox(lm_loop *loop)
     }
 }
 
+/* Returns how long the thread may sleep. */
+static int run_tick(const lm_loop *loop)
+{
+    const int ours = loop->tick(loop->owner);
+    MHD_UNSIGNED_LONG_LONG theirs;
+    if (MHD_get_timeout(loop->daemon, &theirs) != MHD_YES) {
+        return ours;
+    }
+    return (int)LM_MIN(theirs, (unsigned)(ours < 0 ? INT_MAX : ours));
+}
+
 static void *run(void *context)
 {
     lm_loop *loop = context;
@@ -60,9 +71,7 @@ static void *run(void *context)
         {MHD_get_daemon_info(loop->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
     };
     for (bool last = false; !last;) {
-        MHD_UNSIGNED_LONG_LONG wait;
-        const bool timed = MHD_get_timeout(loop->daemon, &wait) == MHD_YES;
-        if (poll(watched, 2, timed ? (int)LM_MIN(wait, INT_MAX) : -1) > 0 && watched[0].revents) {
+        if (poll(watched, 2, run_tick(loop)) > 0 && watched[0].revents) {
             read_mailbox(loop);
         }
         last = atomic_load(&loop->stopping);
@@ -77,8 +86,10 @@ static void close_mailbox(const lm_loop *loop)
     close(loop->mailbox[1]);
 }
 
-bool lm_loop_start(lm_loop *loop, struct MHD_Daemon *daemon)
+bool lm_loop_start(lm_loop *loop, struct MHD_Daemon *daemon, lm_loop_tick *tick, void *owner)
 {
+    loop->tick = tick;
+    loop->owner = owner;
     loop->daemon = daemon;
     const bool has_mailbox = pipe2(loop->mailbox, O_NONBLOCK | O_CLOEXEC) == 0;
     const int failure = has_mailbox ? pthread_create(&loop->thread, NULL, run, loop) : errno;

@@ -11,7 +11,12 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* Runs on the thread between the daemon's turns. Returns within how many milliseconds it must run
+ * again, or -1. */
+typedef int lm_loop_tick(void *owner);
+
 typedef struct {
+    lm_loop_tick *tick;
     void *owner;
     struct MHD_Daemon *daemon;
     pthread_t thread;
@@ -20,7 +25,7 @@ typedef struct {
 } lm_loop;
 
 /* Takes an epoll daemon with no thread or listening socket, and stops it on failure. Sets errno. */
-bool lm_loop_start(lm_loop *loop, struct MHD_Daemon *daemon);
+bool lm_loop_start(lm_loop *loop, struct MHD_Daemon *daemon, lm_loop_tick *tick, void *owner);
 
 /* Takes an accepted socket. Past the daemon's limit on connections it is closed. */
 void lm_loop_add(lm_loop *loop, int socket);

@@ -5,8 +5,18 @@
 
 #include <stdlib.h>
 
-#define METHODS "GET, HEAD, OPTIONS"
+#define METHODS "GET, HEAD, POST, OPTIONS"
 #define JSON_TYPE "application/json"
+
+enum {
+    STREAM_BLOCK_BYTES = 128 << 10
+};
+
+struct lm_header {
+    lm_header *next;
+    const char *name;
+    char value[];
+};
 
 static void release_picture(void *picture)
 {
@@ -23,15 +33,44 @@ void lm_reply_picture(lm_reply *reply, const lm_response *picture)
     reply->owner = (void *)picture;
 }
 
+void lm_reply_static(lm_reply *reply, const char *type, const void *body, size_t size)
+{
+    reply->status = MHD_HTTP_OK;
+    reply->type = type;
+    reply->body = body;
+    reply->size = size;
+}
+
+bool lm_reply_header(lm_reply *reply, const char *name, const char *value, lm_error *error)
+{
+    if (strpbrk(value, "\r\n")) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "a line end cannot stand in the %s header", name);
+    }
+    const size_t size = strlen(value) + 1;
+    lm_header *header = malloc(sizeof *header + size);
+    if (!header) {
+        return lm_fail_memory(error);
+    }
+    header->next = reply->headers;
+    header->name = name;
+    memcpy(header->value, value, size);
+    reply->headers = header;
+    return true;
+}
+
+bool lm_reply_redirect(lm_reply *reply, unsigned status, const char *location, lm_error *error)
+{
+    reply->status = status;
+    return lm_reply_header(reply, "Location", location, error);
+}
+
 bool lm_reply_text(lm_reply *reply, const char *type, char *text, lm_error *error)
 {
     if (!text) {
         return lm_fail_memory(error);
     }
-    reply->status = MHD_HTTP_OK;
-    reply->type = type;
-    reply->body = reply->owner = text;
-    reply->size = strlen(text);
+    lm_reply_static(reply, type, text, strlen(text));
+    reply->owner = text;
     reply->release = free;
     return true;
 }
@@ -43,7 +82,7 @@ bool lm_reply_json(lm_reply *reply, json_t *document, lm_error *error)
     return lm_reply_text(reply, JSON_TYPE, text, error);
 }
 
-void lm_reply_error(lm_reply *reply, const lm_error *error)
+void lm_reply_error(lm_reply *reply, const lm_error *error, unsigned status)
 {
     static const struct {
         unsigned status;
@@ -62,12 +101,20 @@ void lm_reply_error(lm_reply *reply, const lm_error *error)
         [LM_ERROR_DEVICE] = {500, "device"},
     };
     lm_reply_drop(reply);
+    const char *code = status == MHD_HTTP_UNAUTHORIZED ? "unauthorized" : kinds[error->code].code;
     /* Without memory for the body, the status still tells. */
-    (void)lm_reply_json(reply,
-                        json_pack("{ss so}", "code", kinds[error->code].code, "message",
-                                  lm_json_text(error->message)),
-                        NULL);
-    reply->status = kinds[error->code].status;
+    (void)lm_reply_json(
+        reply, json_pack("{ss so}", "code", code, "message", lm_json_text(error->message)), NULL);
+    reply->status = status ? status : kinds[error->code].status;
+}
+
+static void free_headers(lm_reply *reply)
+{
+    while (reply->headers) {
+        lm_header *first = reply->headers;
+        reply->headers = first->next;
+        free(first);
+    }
 }
 
 void lm_reply_drop(lm_reply *reply)
@@ -75,6 +122,7 @@ void lm_reply_drop(lm_reply *reply)
     if (reply->release) {
         reply->release(reply->owner);
     }
+    free_headers(reply);
     *reply = (lm_reply){0};
 }
 
@@ -98,11 +146,18 @@ static bool add_headers(struct MHD_Response *response, const lm_reply *reply)
     const bool is_text = reply->type && reply->release != release_picture;
     const bool lists_methods =
         status == MHD_HTTP_NO_CONTENT || status == MHD_HTTP_METHOD_NOT_ALLOWED;
+    for (const lm_header *header = reply->headers; header; header = header->next) {
+        if (!add(response, header->name, header->value)) {
+            return false;
+        }
+    }
     return add(response, "Content-Type", reply->type) &&
            add(response, "Cache-Control", cache_control(reply)) &&
            add(response, "ETag", reply->etag[0] ? reply->etag : NULL) &&
            add(response, "X-Content-Type-Options", is_text ? "nosniff" : NULL) &&
            add(response, "Retry-After", status == MHD_HTTP_SERVICE_UNAVAILABLE ? "1" : NULL) &&
+           add(response, "WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL) &&
+           add(response, "Connection", reply->closes ? "close" : NULL) &&
            add(response, "Allow", lists_methods ? METHODS : NULL);
 }
 
@@ -116,17 +171,29 @@ static bool add_cors_headers(struct MHD_Response *response, struct MHD_Connectio
         settings, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Origin"));
     const bool is_preflight =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Access-Control-Request-Method");
+    /* The wildcard does not cover Authorization. */
     return add(response, "Vary", "Origin") &&
            (!origin || (add(response, "Access-Control-Allow-Origin", origin) &&
                         add(response, "Access-Control-Expose-Headers", "ETag, Retry-After") &&
-                        add(response, "Access-Control-Allow-Headers", is_preflight ? "*" : NULL)));
+                        add(response, "Access-Control-Allow-Headers",
+                            is_preflight ? "Authorization, *" : NULL) &&
+                        add(response, "Access-Control-Max-Age", is_preflight ? "7200" : NULL)));
+}
+
+static struct MHD_Response *make_response(const lm_reply *reply)
+{
+    if (reply->read) {
+        return MHD_create_response_from_callback(reply->size, STREAM_BLOCK_BYTES, reply->read,
+                                                 reply->owner, NULL);
+    }
+    return MHD_create_response_from_buffer_with_free_callback_cls(reply->size, (void *)reply->body,
+                                                                  reply->release, reply->owner);
 }
 
 enum MHD_Result lm_reply_send(lm_reply *reply, struct MHD_Connection *connection,
                               const lm_settings *settings)
 {
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-        reply->size, (void *)reply->body, reply->release, reply->owner);
+    struct MHD_Response *response = make_response(reply);
     if (!response) {
         lm_reply_drop(reply);
         return MHD_NO;
@@ -136,6 +203,7 @@ enum MHD_Result lm_reply_send(lm_reply *reply, struct MHD_Connection *connection
             ? MHD_queue_response(connection, reply->status, response)
             : MHD_NO;
     reply->release = NULL;
+    free_headers(reply);
     MHD_destroy_response(response);
     return result;
 }

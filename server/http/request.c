@@ -2,95 +2,63 @@
 
 #include "server/metadata.h"
 
+#include <limits.h>
 #include <xxhash.h>
 
-enum {
-    MAX_VALUE = 128
-};
-
-bool lm_url_decode(const char *text, char *decoded, size_t size, lm_error *error)
+const char *lm_request_header(const lm_request *request, const char *name)
 {
-    const size_t length = strlen(text);
-    if (length >= size) {
-        return lm_fail(error, LM_ERROR_ARGUMENT, "longer than %zu characters", size - 1);
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+bool lm_request_permit(lm_request *request, lm_route_kind kind, lm_error *error)
+{
+    if (kind != LM_ROUTE_OPEN && !lm_grant_exists(&request->grant, error)) {
+        request->refusal = MHD_HTTP_UNAUTHORIZED;
+        return false;
     }
-    memcpy(decoded, text, length + 1);
-    if (memchr(decoded, '%', length) && MHD_http_unescape(decoded) != strlen(decoded)) {
-        return lm_fail(error, LM_ERROR_ARGUMENT, "%%00 is not allowed");
+    if (kind == LM_ROUTE_METRICS && !lm_grant_covers_metrics(&request->grant)) {
+        return lm_fail(error, LM_ERROR_FORBIDDEN,
+                       "metrics need a token for all images, or one with \"metrics\": true");
+    }
+    if ((kind == LM_ROUTE_POST) != (request->body != NULL)) {
+        request->refusal = MHD_HTTP_METHOD_NOT_ALLOWED;
+        return lm_fail(error, LM_ERROR_ARGUMENT, "use %s", request->body ? "GET or HEAD" : "POST");
     }
     return true;
 }
 
-/* As it was sent; empty for a name with no value, and NULL if absent. */
-static const char *parameter(const lm_request *request, const char *name)
-{
-    const char *value = NULL;
-    if (MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name,
-                                      strlen(name), &value, NULL) != MHD_YES) {
-        return NULL;
-    }
-    return value ? value : "";
-}
-
-static bool blame(const char *name, lm_error *error)
-{
-    lm_error_prefix(error, "%s", name);
-    return false;
-}
-
-bool lm_request_text(const lm_request *request, const char *name, char *text, size_t size,
-                     lm_error *error)
-{
-    const char *value = parameter(request, name);
-    return !value || lm_url_decode(value, text, size, error) || blame(name, error);
-}
-
-bool lm_request_number(const lm_request *request, const char *name, uint32_t low, uint32_t high,
-                       uint32_t *number, lm_error *error)
-{
-    const char *value = parameter(request, name);
-    char text[MAX_VALUE];
-    return !value ||
-           (lm_url_decode(value, text, sizeof text, error) &&
-            lm_parse_number(text, low, high, number, error)) ||
-           blame(name, error);
-}
-
-bool lm_request_choice(const lm_request *request, const char *name, const char *const *choices,
-                       uint32_t *index, lm_error *error)
-{
-    const char *value = parameter(request, name);
-    char text[MAX_VALUE];
-    return !value ||
-           (lm_url_decode(value, text, sizeof text, error) &&
-            lm_parse_choice(text, choices, index, error)) ||
-           blame(name, error);
-}
-
 bool lm_request_use_files(lm_request *request)
 {
-    if (!request->on_worker) {
+    if (request->granted == LM_NEEDS_NOTHING) {
         request->need = LM_NEEDS_WORKER;
     }
-    return request->on_worker;
+    return request->granted != LM_NEEDS_NOTHING;
 }
 
-/* Serving today's pixels under yesterday's version would show two specimens as one. */
+/* Serving today's pixels under yesterday's version would show two specimens as one. OGC clients
+ * add the version of their protocol under the same name. */
 static bool check_version(lm_request *request, lm_error *error)
 {
-    const char *version = parameter(request, "version");
-    if (version && strcmp(version, lm_hex_of(lm_served_version(request->image)).digits) != 0) {
+    const char *version = lm_request_parameter(request, "version");
+    if (!version || strcmp(version, "1.0.0") == 0) {
+        return true;
+    }
+    if (strcmp(version, lm_hex_of(lm_served_version(request->image)).digits) != 0) {
         return lm_fail(error, LM_ERROR_NOT_FOUND,
                        "the image is no longer that version; fetch its metadata again");
     }
-    request->reply.immutable = version != NULL;
+    request->reply.immutable = true;
     return true;
 }
 
 bool lm_request_open(lm_request *request, const char *id, lm_error *error)
 {
+    if (!lm_grant_covers(&request->grant, id)) {
+        return lm_fail(error, LM_ERROR_FORBIDDEN, "this %s is for other images",
+                       request->grant.link.text ? "link" : "token");
+    }
     lm_catalog *catalog = request->service->catalog;
-    if (request->on_worker) {
+    if (request->granted != LM_NEEDS_NOTHING) {
         request->image = lm_catalog_open(catalog, id, error);
         return request->image && check_version(request, error);
     }
@@ -98,20 +66,37 @@ bool lm_request_open(lm_request *request, const char *id, lm_error *error)
     return request->image ? check_version(request, error) : lm_request_use_files(request);
 }
 
-bool lm_request_unchanged(lm_request *request, const void *variant, size_t size)
+bool lm_request_list(lm_request *request, const char *search, const char *after, size_t limit,
+                     lm_listing *listing, lm_error *error)
 {
-    const lm_hex hash =
-        lm_hex_of(XXH3_64bits_withSeed(variant, size, lm_served_version(request->image)));
+    return lm_request_use_files(request) &&
+           lm_catalog_list(request->service->catalog, search, after, limit, listing, error);
+}
+
+bool lm_request_has_version(lm_request *request, uint64_t version)
+{
     char *etag = request->reply.etag;
-    stpcpy(stpcpy(stpcpy(etag, "W/\""), hash.digits), "\"");
-    const char *known =
-        MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, "If-None-Match");
+    stpcpy(stpcpy(stpcpy(etag, "W/\""), lm_hex_of(version).digits), "\"");
+    const char *known = lm_request_header(request, "If-None-Match");
     /* The weak comparison of RFC 9110 ignores W/. */
     if (known && (strstr(known, etag + 2) || strcmp(known, "*") == 0)) {
         request->reply.status = MHD_HTTP_NOT_MODIFIED;
         return true;
     }
     return false;
+}
+
+bool lm_request_unchanged(lm_request *request, const void *variant, size_t size)
+{
+    return lm_request_has_version(
+        request, XXH3_64bits_withSeed(variant, size, lm_served_version(request->image)));
+}
+
+void lm_request_present(lm_request *request, const lm_view *view, lm_presenter *presenter)
+{
+    request->view = *view;
+    request->presenter = presenter;
+    request->need = LM_NEEDS_VIEW;
 }
 
 void lm_request_show(lm_request *request, const lm_view *view)
@@ -123,7 +108,6 @@ void lm_request_show(lm_request *request, const lm_view *view)
     if (picture) {
         lm_reply_picture(&request->reply, picture);
     } else {
-        request->view = *view;
-        request->need = LM_NEEDS_VIEW;
+        lm_request_present(request, view, NULL);
     }
 }

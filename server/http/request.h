@@ -5,35 +5,65 @@
 #ifndef LM_SERVER_HTTP_REQUEST_H
 #define LM_SERVER_HTTP_REQUEST_H
 
-#include "server/http/loop.h"
+#include "server/http/grant.h"
 #include "server/http/reply.h"
 #include "server/service.h"
 
+enum {
+    /* Holds a request's line and headers. The library clears all of it after every request. */
+    LM_HEAD_BYTES = 16 << 10,
+    LM_MAX_PARAMETERS = 128,
+};
+
 typedef struct lm_http lm_http;
+typedef struct lm_request lm_request;
 
 typedef enum {
     LM_NEEDS_NOTHING,
     LM_NEEDS_WORKER,
+    LM_NEEDS_BULK,
     LM_NEEDS_VIEW,
 } lm_request_need;
-
-typedef struct {
-    lm_http *http;
-    lm_loop *loop;
-    const lm_service *service;
-    struct MHD_Connection *connection;
-    const char *method;
-    const char *url; /* the path as it was sent, still percent-encoded */
-    bool on_worker, retried;
-    lm_request_need need;
-    const lm_image *image; /* after lm_request_open; the request releases it */
-    lm_view view;
-    lm_reply reply;
-} lm_request;
 
 /* Gives the request its reply or its view. `path` is what follows the route's own part, decoded.
  * A handler returns false as soon as a function below does. */
 typedef bool lm_handler(lm_request *request, char *path, lm_error *error);
+
+/* Makes the reply from a view's response, which it does not keep. It must not wait. */
+typedef bool lm_presenter(lm_request *request, const lm_response *response, lm_error *error);
+
+struct lm_request {
+    lm_http *http;
+    const lm_service *service;
+    const lm_settings *settings;
+    struct MHD_Connection *connection;
+    const char *method;
+    const char *url; /* the path as it was sent, still percent-encoded, without a signed link */
+    char *body;      /* of a POST, with a NUL behind it */
+    size_t body_size;
+    lm_grant grant;
+    double arrived;
+    unsigned refusal;        /* the status of a failure, where its error's code does not tell */
+    lm_request_need granted; /* where the handler runs now */
+    lm_request_need need;
+    const lm_image *image; /* after lm_request_open; the request releases it */
+    lm_view view;
+    lm_presenter *presenter;
+    lm_reply reply;
+};
+
+/* Who may use a route, and with which method. All but the open ones need a token or a link, where
+ * either is configured. */
+typedef enum {
+    LM_ROUTE_GET,
+    LM_ROUTE_POST,
+    LM_ROUTE_METRICS,
+    LM_ROUTE_OPEN,
+} lm_route_kind;
+
+bool lm_request_permit(lm_request *request, lm_route_kind kind, lm_error *error);
+
+/* url.c */
 
 /* Percent-decodes part of a URL, once. */
 bool lm_url_decode(const char *text, char *decoded, size_t size, lm_error *error);
@@ -46,17 +76,51 @@ bool lm_request_number(const lm_request *request, const char *name, uint32_t low
 bool lm_request_choice(const lm_request *request, const char *name, const char *const *choices,
                        uint32_t *index, lm_error *error);
 
+/* As it was sent; empty for a name with no value, and NULL if absent. */
+const char *lm_request_parameter(const lm_request *request, const char *name);
+
+typedef struct {
+    lm_parameter parameters[LM_MAX_PARAMETERS];
+    size_t count;
+    char text[LM_HEAD_BYTES];
+} lm_query;
+
+/* All parameters, decoded, in their order. */
+bool lm_request_query(const lm_request *request, lm_query *query, lm_error *error);
+
+/* What every URL in a reply starts with. It has no final slash, and carries a signed link on. */
+typedef struct {
+    const char *path; /* the part of `url` behind the host */
+    char url[LM_HEAD_BYTES];
+} lm_base;
+
+bool lm_request_base(const lm_request *request, lm_base *base, lm_error *error);
+
+/* request.c */
+
+/* NULL if absent. */
+const char *lm_request_header(const lm_request *request, const char *name);
+
 /* Comes before anything that touches files. */
 bool lm_request_use_files(lm_request *request);
 
-/* Sets request->image, and holds it to the version that the URL names, if any. */
+/* The only two ways to images, since they hold the caller to its grant. The first sets
+ * request->image, and holds it to the version that the URL names, if any. The second is as
+ * lm_catalog_list. */
 bool lm_request_open(lm_request *request, const char *id, lm_error *error);
+bool lm_request_list(lm_request *request, const char *search, const char *after, size_t limit,
+                     lm_listing *listing, lm_error *error);
 
-/* Sets the ETag from the image and `variant`. True, with a 304 as the reply, if the client has it.
- */
+/* Sets the ETag. True, with a 304 as the reply, if the client has it. */
+bool lm_request_has_version(lm_request *request, uint64_t version);
+
+/* The same, with an ETag from the image and `variant`. */
 bool lm_request_unchanged(lm_request *request, const void *variant, size_t size);
 
 /* Answers with a view of the image: by 304, from the cache, or when the engine has made it. */
 void lm_request_show(lm_request *request, const lm_view *view);
+
+/* Answers with what `presenter` makes of a view. */
+void lm_request_present(lm_request *request, const lm_view *view, lm_presenter *presenter);
 
 #endif

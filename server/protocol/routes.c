@@ -8,11 +8,16 @@ static const struct {
     const char *path;
     size_t length;
     lm_handler *handler;
+    lm_route_kind kind;
 } routes[] = {
-    {BELOW("/tiles/"), lm_get_tile},      {EXACTLY("/images"), lm_get_images},
-    {EXACTLY("/images/"), lm_get_images}, {BELOW("/images/"), lm_get_image},
-    {EXACTLY("/healthz"), lm_get_health}, {EXACTLY("/metrics"), lm_get_metrics},
-    {EXACTLY("/"), lm_get_home},
+    {BELOW("/tiles/"), lm_get_tile, LM_ROUTE_GET},
+    {EXACTLY("/images"), lm_get_images, LM_ROUTE_GET},
+    {EXACTLY("/images/"), lm_get_images, LM_ROUTE_GET},
+    {BELOW("/images/"), lm_get_image, LM_ROUTE_GET},
+    {EXACTLY("/session"), lm_get_session, LM_ROUTE_OPEN},
+    {EXACTLY("/healthz"), lm_get_health, LM_ROUTE_OPEN},
+    {EXACTLY("/metrics"), lm_get_metrics, LM_ROUTE_METRICS},
+    {EXACTLY("/"), lm_get_home, LM_ROUTE_OPEN},
 };
 
 static bool has_dot_segment(const char *path)
@@ -33,7 +38,8 @@ bool lm_route_request(lm_request *request, char *path, lm_error *error)
     }
     for (size_t i = 0; i < LM_COUNT(routes); i++) {
         if (strncmp(path, routes[i].path, routes[i].length) == 0) {
-            return routes[i].handler(request, path + strlen(routes[i].path), error);
+            return lm_request_permit(request, routes[i].kind, error) &&
+                   routes[i].handler(request, path + strlen(routes[i].path), error);
         }
     }
     return lm_fail(error, LM_ERROR_NOT_FOUND, "no such URL; / lists them");

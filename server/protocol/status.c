@@ -45,10 +45,17 @@ typedef struct {
 static void write_metric(void *context, const lm_metric *metric)
 {
     exposition *page = context;
-    if (strcmp(page->last_name, metric->name) != 0) {
-        snprintf(page->last_name, sizeof page->last_name, "%s", metric->name);
-        fprintf(page->stream, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,
-                metric->name, metric->is_counter ? "counter" : "gauge");
+    /* The names of other counters end in _total; a histogram's in _bucket, _sum or _count. */
+    const char *suffix = strrchr(metric->name, '_');
+    const bool is_histogram = metric->is_counter && strcmp(suffix, "_total") != 0;
+    char name[sizeof page->last_name];
+    snprintf(name, sizeof name, "%.*s",
+             (int)(strlen(metric->name) - (is_histogram ? strlen(suffix) : 0)), metric->name);
+    if (strcmp(page->last_name, name) != 0) {
+        const char *simple = metric->is_counter ? "counter" : "gauge";
+        memcpy(page->last_name, name, sizeof name);
+        fprintf(page->stream, "# HELP %s %s\n# TYPE %s %s\n", name, metric->help, name,
+                is_histogram ? "histogram" : simple);
     }
     const bool labelled = metric->labels[0];
     fprintf(page->stream, "%s%s%s%s %.15g\n", metric->name, labelled ? "{" : "", metric->labels,

@@ -22,8 +22,12 @@ static json_t *parse(const char *text, size_t size, lm_error *error)
         lm_error_set(error, LM_ERROR_ARGUMENT, "line %d is not UTF-8; save the file as UTF-8",
                      problem.line);
     } else {
-        lm_error_set(error, LM_ERROR_ARGUMENT, "line %d, column %d is not valid JSON: %s",
-                     problem.line, problem.column, problem.text);
+        /* jansson goes on to quote the text, which may be a secret. */
+        const char *quote = strstr(problem.text, " near '");
+        lm_error_set(error, LM_ERROR_ARGUMENT, "line %d, column %d is not valid JSON: %.*s",
+                     problem.line, problem.column,
+                     (int)(quote ? (size_t)(quote - problem.text) : strlen(problem.text)),
+                     problem.text);
     }
     return NULL;
 }
@@ -64,18 +68,18 @@ static bool apply_key(lm_settings *settings, const char *key, json_t *value, lm_
 }
 
 /* A relative path starts at the configuration's folder, so it means the same from anywhere. */
-static bool anchor_path(lm_settings *settings, const char *config, lm_error *error)
+static bool anchor_path(char **path, const char *config, lm_error *error)
 {
     const char *slash = strrchr(config, '/');
-    if (!settings->path || settings->path[0] == '/' || !slash) {
+    if (!*path || **path == '/' || !slash) {
         return true;
     }
     char *anchored;
-    if (asprintf(&anchored, "%.*s/%s", (int)(slash - config), config, settings->path) < 0) {
+    if (asprintf(&anchored, "%.*s/%s", (int)(slash - config), config, *path) < 0) {
         return lm_fail_memory(error);
     }
-    free(settings->path);
-    settings->path = anchored;
+    free(*path);
+    *path = anchored;
     return true;
 }
 
@@ -100,8 +104,11 @@ bool lm_settings_load(lm_settings *settings, const char *path, lm_error *error)
     }
     json_t *document = read_document(file, error);
     fclose(file);
-    const bool ok =
-        document && apply(settings, document, error) && anchor_path(settings, path, error);
+    const bool ok = document && apply(settings, document, error) &&
+                    anchor_path(&settings->path, path, error) &&
+                    anchor_path(&settings->tls_certificate, path, error) &&
+                    anchor_path(&settings->tls_key, path, error) &&
+                    anchor_path(&settings->access_log, path, error);
     json_decref(document);
     return ok;
 }

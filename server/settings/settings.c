@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 typedef struct {
     char digits[32];
@@ -182,10 +185,64 @@ static bool store_colours(const lm_option *option, json_t *value, void *field, l
     return true;
 }
 
+static bool store_duration(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_parse_duration(TEXT(value), field, error);
+}
+
+static bool store_tokens(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_tokens_parse(value, field, error);
+}
+
+static bool store_secret(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return lm_parse_link_secret(value, field, error);
+}
+
+/* Keeps `text` if all but the spaces around it is `allowed`. */
+static bool keep_word(const char *text, const char *allowed, char **kept)
+{
+    text += strspn(text, " ");
+    const size_t length = strspn(text, allowed);
+    free(*kept);
+    *kept = length > 0 && !text[length + strspn(text + length, " ")] ? strndup(text, length) : NULL;
+    return *kept != NULL;
+}
+
+static bool store_name(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    return keep_word(TEXT(value), NAME_CHARACTERS, field) ||
+           lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is not one word of letters, digits and -",
+                   TEXT(value));
+}
+
+/* Its characters need no escaping in a header, a cookie, JSON or XML. */
+static bool store_url(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    char *url =
+        keep_word(TEXT(value), NAME_CHARACTERS ".~:/[]%", field) ? *(char **)field : (char[]){""};
+    const char *scheme = strncasecmp(url, "https:", strlen("https:")) == 0 ? "https://" : "http://";
+    if (strncasecmp(url, scheme, strlen(scheme)) != 0 || strchr(":/", url[strlen(scheme)])) {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "\"%.60s\" is not a URL such as https://example.org/slides", TEXT(value));
+    }
+    memcpy(url, scheme, strcspn(scheme, ":"));
+    for (char *last = url + strlen(url) - 1; *last == '/'; last--) {
+        *last = '\0';
+    }
+    return true;
+}
+
 enum {
     SERVING = LM_IN_SERVE | LM_IN_FILE,
     DECODING = SERVING | LM_IN_DECODE | LM_IN_BENCH,
-    COMMANDS = LM_IN_SERVE | LM_IN_INFO | LM_IN_DECODE | LM_IN_BENCH,
+    COMMANDS = LM_IN_SERVE | LM_IN_INFO | LM_IN_DECODE | LM_IN_BENCH | LM_IN_SIGN,
 };
 
 #define FIELD(store, field) store, offsetof(lm_settings, field), 0, 0
@@ -194,6 +251,10 @@ enum {
 const lm_option lm_options[] = {
     {NULL, "path", NULL, NULL, LM_IN_FILE, FIELD(store_path, path)},
     {NULL, "colour_overrides", NULL, NULL, LM_IN_FILE, FIELD(store_colours, colour_overrides)},
+    {NULL, "tokens", NULL, NULL, LM_IN_FILE, FIELD(store_tokens, tokens)},
+    {NULL, "link_secret", NULL, NULL, LM_IN_FILE, FIELD(store_secret, link_secret)},
+    {"expires", NULL, "TIME", "how long the link works, such as 15m or 7d (default 24h)",
+     LM_IN_SIGN, FIELD(store_duration, expires)},
     {"level", NULL, "N", "the pyramid level (default 0, full resolution)", LM_IN_DECODE,
      NUMBER(level, 0, UINT16_MAX)},
     {"region", NULL, "X,Y,W,H", "a part of it, in that level's pixels", LM_IN_DECODE,
@@ -214,6 +275,8 @@ const lm_option lm_options[] = {
      FIELD(store_size, memory)},
     {"gpu-memory", "gpu_memory", "SIZE", "the device's (default a quarter of what is free)",
      DECODING, FIELD(store_size, gpu_memory)},
+    {"gpu", "gpu", "N|UUID", "which GPU to use, as nvidia-smi lists it", DECODING,
+     FIELD(store_name, gpu)},
     {"threads", "threads", "N", "decoding threads (default one a core)", DECODING,
      NUMBER(threads, 1, 1024)},
     {"http-threads", "http_threads", "N", "HTTP threads (default one for two cores)", SERVING,
@@ -224,8 +287,31 @@ const lm_option lm_options[] = {
      NUMBER(open_files, 1, 1 << 20)},
     {"connections", "connections", "N", "open connections (default 16384)", SERVING,
      NUMBER(connections, 1, 1 << 20)},
-    {"idle-seconds", "idle_seconds", "N", "close a connection after this silence (default 60)",
+    {"idle-seconds", "idle_seconds", "N", "how long a client may take over a request (default 60)",
      SERVING, NUMBER(idle_seconds, 1, 86400)},
+    {"queue-seconds", "queue_seconds", "N", "the longest wait before a 503 (default 30)", SERVING,
+     NUMBER(queue_seconds, 1, 3600)},
+    {"queue-length", "queue_length", "N", "more waiting requests are overload (default 256)",
+     SERVING, NUMBER(queue_length, 0, 1 << 20)},
+    {"overload-ms", "overload_ms", "N", "the longest wait under overload (default 500)", SERVING,
+     NUMBER(overload_ms, 1, 3600000)},
+    {"bulk-threads", "bulk_threads", "N", "regions and patches at a time (default 4 to 32)",
+     SERVING, NUMBER(bulk_threads, 1, 1024)},
+    {"region-pixels", "region_pixels", "N", "the largest region (default 268435456)", SERVING,
+     NUMBER(region_pixels, 1, UINT32_MAX)},
+    {"patch-count", "patch_count", "N", "the most patches in a request (default 65536)", SERVING,
+     NUMBER(patch_count, 1, 1 << 24)},
+    {"body-bytes", "body_bytes", "SIZE", "the largest request body (default 8M)", SERVING,
+     FIELD(store_size, body_bytes)},
+    {"tls-certificate", "tls_certificate", "FILE", "serve HTTPS with this PEM chain", SERVING,
+     FIELD(store_path, tls_certificate)},
+    {"tls-key", "tls_key", "FILE", "and this PEM key", SERVING, FIELD(store_path, tls_key)},
+    {"public-url", "public_url", "URL", "where clients reach the server through a proxy",
+     SERVING | LM_IN_SIGN, FIELD(store_url, public_url)},
+    {"proxy-header", "proxy_header", "NAME", "where a proxy puts the client's address", SERVING,
+     FIELD(store_name, proxy_header)},
+    {"access-log", "access_log", "FILE", "append who saw which image, as JSON lines", SERVING,
+     FIELD(store_path, access_log)},
     {"allowed-hosts", "allowed_hosts", "A,B", "host names to answer to besides local ones", SERVING,
      FIELD(store_hosts, allowed_hosts)},
     {"cors-origins", "cors_origins", "A,B", "web origins whose scripts may read responses", SERVING,
@@ -244,6 +330,13 @@ void lm_settings_init(lm_settings *settings)
         .open_files = 256,
         .connections = 16384,
         .idle_seconds = 60,
+        .expires = 24 * 3600,
+        .queue_length = 256,
+        .queue_seconds = 30,
+        .overload_ms = 500,
+        .region_pixels = 1 << 28,
+        .patch_count = 65536,
+        .body_bytes = 8 << 20,
     };
 }
 
@@ -251,6 +344,14 @@ void lm_settings_free(lm_settings *settings)
 {
     free(settings->path);
     free(settings->config);
+    free(settings->link_secret);
+    free(settings->public_url);
+    free(settings->proxy_header);
+    free(settings->tls_certificate);
+    free(settings->tls_key);
+    free(settings->access_log);
+    free(settings->gpu);
+    lm_tokens_free(&settings->tokens);
     json_decref(settings->allowed_hosts);
     json_decref(settings->cors_origins);
     json_decref(settings->colour_overrides);

@@ -2,6 +2,7 @@
 #ifndef LM_SERVER_SETTINGS_SETTINGS_H
 #define LM_SERVER_SETTINGS_SETTINGS_H
 
+#include "server/settings/secrets.h"
 #include "server/settings/values.h"
 
 #include <jansson.h>
@@ -13,12 +14,13 @@ enum {
     LM_IN_DECODE = 4,
     LM_IN_BENCH = 8,
     LM_IN_FILE = 16,
+    LM_IN_SIGN = 32,
 };
 
 /* A size or count that is 0 was not given, and its user chooses. */
 typedef struct {
     char *path;
-    const char *output;
+    const char *output, *id;
     char *config;
     lm_address listen;
     bool public, read_ahead, log_requests, json;
@@ -27,6 +29,11 @@ typedef struct {
     uint32_t threads, http_threads, open_files, connections, idle_seconds;
     json_t *allowed_hosts, *cors_origins; /* arrays of strings, or NULL */
     json_t *colour_overrides;             /* an object from ids to lm_ycc_rule, or NULL */
+    lm_tokens tokens;
+    char *link_secret, *public_url, *proxy_header, *tls_certificate, *tls_key, *access_log, *gpu;
+    uint32_t expires; /* seconds */
+    uint32_t queue_length, queue_seconds, overload_ms, bulk_threads, region_pixels, patch_count;
+    size_t body_bytes;
     uint32_t level, batch, lanes, seconds;
     lm_region region;
 } lm_settings;
@@ -53,6 +60,12 @@ void lm_settings_free(lm_settings *settings);
 
 bool lm_settings_set(lm_settings *settings, const lm_option *option, json_t *value,
                      lm_error *error);
+
+/* Whether requests need a token or a signed link. */
+static inline bool lm_settings_guard(const lm_settings *settings)
+{
+    return settings->tokens.configured || settings->link_secret;
+}
 
 /* Applies a configuration file. */
 bool lm_settings_load(lm_settings *settings, const char *path, lm_error *error);

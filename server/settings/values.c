@@ -2,6 +2,22 @@
 
 #include <stdio.h>
 
+bool lm_parse_duration(const char *text, uint32_t *seconds, lm_error *error)
+{
+    static const char *const units[] = {"s",      "m",    "h",   "d",       "second",
+                                        "minute", "hour", "day", "seconds", "minutes",
+                                        "hours",  "days", "",    "min",     NULL};
+    static const uint32_t lengths[] = {1, 60, 3600, 86400};
+    const char *rest = text;
+    uint32_t count, unit;
+    if (!lm_take_number(&rest, &count) || !lm_parse_choice(rest, units, &unit, NULL) ||
+        count == 0 || __builtin_mul_overflow(count, lengths[unit % LM_COUNT(lengths)], seconds)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "\"%.60s\" is not a time such as 15m, 12h or 7d",
+                       text);
+    }
+    return true;
+}
+
 bool lm_parse_address(const char *text, lm_address *address, lm_error *error)
 {
     const char *host = lm_skip_spaces(text);

@@ -13,6 +13,9 @@ typedef struct {
     uint32_t x, y, width, height;
 } lm_region;
 
+/* 90s, 15m, 12h, 7d, "2 hours" or plain seconds. */
+bool lm_parse_duration(const char *text, uint32_t *seconds, lm_error *error);
+
 /* HOST:PORT or [IPV6]:PORT. A port alone is on 127.0.0.1. */
 bool lm_parse_address(const char *text, lm_address *address, lm_error *error);
 

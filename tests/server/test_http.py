@@ -181,7 +181,7 @@ def test_health_and_metrics(server, backend):
     assert len(declared) == len(set(declared))
     for line in lines:
         sample = re.fullmatch(r'(\w+)(\{\w+="[^"]*"(,\w+="[^"]*")*\})? [-+.e\d]+', line)
-        assert line.startswith("# ") or sample[1] in declared
+        assert line.startswith("# ") or re.sub("_(bucket|sum|count)$", "", sample[1]) in declared
     assert {"lamella_batches_total", "lamella_cells_decoded_total", "lamella_d2h_copies_total",
             "lamella_kernel_launches_total"} <= set(declared)
 

@@ -1,0 +1,24 @@
+/* Large replies, made by a handler that waits for the engine on a thread of its own. */
+#ifndef LM_SERVER_HTTP_BULK_H
+#define LM_SERVER_HTTP_BULK_H
+
+#include "server/http/request.h"
+
+#define LM_SIZE_UNKNOWN MHD_SIZE_UNKNOWN
+
+/* Comes before anything that waits, and before the functions below. Where it returns false, so does
+ * the handler, which is then run again from its start on a bulk thread. */
+bool lm_request_use_bulk(lm_request *request);
+
+/* False once the client has left. */
+bool lm_bulk_wanted(const lm_request *request, lm_error *error);
+
+/* Makes the reply a body of `size` bytes, charged to the budget, for the handler to fill. */
+uint8_t *lm_bulk_allocate(lm_request *request, const char *type, size_t size, lm_error *error);
+
+/* Or else the handler writes the body, of any size, in order. The first megabytes are held back, so
+ * that an early failure is an ordinary error. A later one breaks the connection. */
+void lm_bulk_begin(lm_request *request, const char *type, uint64_t size);
+bool lm_bulk_write(lm_request *request, const void *bytes, size_t size, lm_error *error);
+
+#endif

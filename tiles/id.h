@@ -1,0 +1,30 @@
+/* Parts of the served tree, named by ids. */
+#ifndef LM_TILES_ID_H
+#define LM_TILES_ID_H
+
+#include "base/portable.h"
+
+/* Ids of folders or images, with no final slash. "" is the whole tree. */
+typedef struct {
+    char **ids;
+    size_t count;
+} lm_places;
+
+/* Whether `id` is `place` or lies below it. */
+static inline bool lm_id_within(const char *id, const char *place)
+{
+    const size_t length = strlen(place);
+    return length == 0 || (strncmp(id, place, length) == 0 && (!id[length] || id[length] == '/'));
+}
+
+static inline bool lm_places_hold(lm_places places, const char *id)
+{
+    for (size_t i = 0; i < places.count; i++) {
+        if (lm_id_within(id, places.ids[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+#endif
