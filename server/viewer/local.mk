@@ -37,6 +37,7 @@ server_libserver_la_SOURCES += \
 nodist_server_libserver_la_SOURCES = server/viewer/files.c
 MOSTLYCLEANFILES += server/viewer/files.c
 
-EXTRA_DIST += $(viewer_page) $(viewer_vendor) server/viewer/embed server/viewer/eslint.config.js \
+EXTRA_DIST += $(viewer_page) $(viewer_vendor) server/viewer/.npmrc \
+  server/viewer/embed server/viewer/eslint.config.js \
   server/viewer/fetch-libraries server/viewer/package.json server/viewer/package-lock.json \
   server/viewer/tsconfig.json
