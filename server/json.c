@@ -2,12 +2,13 @@
 
 #include "server/text.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
 json_t *lm_json_text(const char *text)
 {
-    json_t *string = json_string(text);
+    json_t *string = text ? json_string(text) : json_null();
     if (string) {
         return string;
     }
@@ -29,4 +30,33 @@ json_t *lm_json_object(const lm_json_field *fields, size_t count)
         return NULL;
     }
     return object;
+}
+
+json_t *lm_json_number(double value)
+{
+    if (isfinite(value)) {
+        return json_real(value);
+    }
+    if (isnan(value)) {
+        return json_string("nan");
+    }
+    return json_string(value > 0 ? "inf" : "-inf");
+}
+
+json_t *lm_json_numbers(const double *values, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++) {
+        array = lm_json_append(array, lm_json_number(values[i]));
+    }
+    return array;
+}
+
+json_t *lm_json_append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) != 0) {
+        json_decref(array);
+        return NULL;
+    }
+    return array;
 }

@@ -4,8 +4,16 @@
 
 #include <jansson.h>
 
-/* A JSON string. JSON cannot hold text that is not UTF-8, so that is percent-encoded. */
+/* A JSON string, or null for NULL. JSON cannot hold text that is not UTF-8, so that is
+ * percent-encoded. */
 json_t *lm_json_text(const char *text);
+
+/* JSON has no words for them, so the numbers "nan", "inf" and "-inf" are strings. */
+json_t *lm_json_number(double value);
+json_t *lm_json_numbers(const double *values, size_t count);
+
+/* Takes both, either of which may be NULL, and returns the array. */
+json_t *lm_json_append(json_t *array, json_t *value);
 
 typedef struct {
     const char *key;

@@ -33,8 +33,18 @@ server_libserver_la_SOURCES = \
   server/json.c server/json.h \
   server/log.c server/log.h \
   server/metadata.c server/metadata.h \
+  server/privacy.c server/privacy.h \
+  server/protocol/associated.c \
+  server/protocol/deep_zoom.c \
+  server/protocol/download.c server/protocol/download.h \
+  server/protocol/iiif.c \
+  server/protocol/iiif_extract.c server/protocol/iiif_extract.h \
   server/protocol/images.c \
+  server/protocol/patches.c \
+  server/protocol/picture.c server/protocol/picture.h \
+  server/protocol/region.c \
   server/protocol/routes.c server/protocol/routes.h \
+  server/protocol/scale.c server/protocol/scale.h \
   server/protocol/session.c \
   server/protocol/status.c \
   server/protocol/tiles.c \

@@ -2,8 +2,10 @@
 
 #include "config.h"
 #include "server/json.h"
+#include "server/privacy.h"
 #include "server/text.h"
-#include "tiles/view/view.h"
+#include "tiles/style/colour_maps.h"
+#include "tiles/style/look.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,12 +27,40 @@ lm_hex lm_hex_of(uint64_t value)
     return hex;
 }
 
-json_t *lm_image_url(const char *before, const char *id, const char *after)
+json_t *lm_image_url(const char *base, const char *route, const char *id, const char *after)
 {
     char *encoded = lm_url_encode(id);
-    json_t *url = encoded ? json_sprintf("%s%s%s", before, encoded, after) : NULL;
+    json_t *url = encoded ? json_sprintf("%s%s%s%s", base, route, encoded, after) : NULL;
     free(encoded);
     return url;
+}
+
+/* Large tiles make a viewer slow, which is worth it only where their bytes pass through. */
+uint32_t lm_advertised_tile_size(const lm_image *image)
+{
+    const lm_level *level = image->levels;
+    const uint32_t largest = level->stores_jpeg ? LM_MAX_VIEW_SIZE : LM_MAX_VIEW_SIZE / 2;
+    const bool suits = level->tile_width == level->tile_height &&
+                       level->tile_width >= LM_MIN_TILE_SIZE && level->tile_width <= largest;
+    return suits ? level->tile_width : LM_TILE_SIZE;
+}
+
+bool lm_find_placement(const lm_image *image, lm_placement *placement, lm_error *error)
+{
+    const lm_error *problem = &placement->problem;
+    placement->map = lm_map_of(image, &placement->problem);
+    return placement->map || problem->code == LM_ERROR_UNSUPPORTED ||
+           lm_fail(error, problem->code, "%s", problem->message);
+}
+
+const lm_associated *lm_stored_thumbnail(const lm_image *image)
+{
+    for (uint32_t i = 0; i < image->associated_count; i++) {
+        if (!image->associated[i].identifying) {
+            return &image->associated[i];
+        }
+    }
+    return NULL;
 }
 
 static json_t *known(double value)
@@ -46,29 +76,177 @@ static json_t *describe_levels(const lm_image *image)
         const lm_json_field fields[] = {
             {"width", json_integer(level->width)},
             {"height", json_integer(level->height)},
-            {"downsample", json_real(level->downsample)},
+            {"downsample", lm_json_number(level->downsample)},
             {"tile_width", json_integer(level->tile_width)},
             {"tile_height", json_integer(level->tile_height)},
             {"codec", json_string(level->codec)},
         };
-        if (json_array_append_new(levels, lm_json_object(fields, LM_COUNT(fields))) != 0) {
-            json_decref(levels);
-            return NULL;
-        }
+        levels = lm_json_append(levels, lm_json_object(fields, LM_COUNT(fields)));
     }
     return levels;
 }
 
-json_t *lm_metadata(const lm_image *image)
+static json_t *describe_channels(const lm_image *image)
+{
+    json_t *channels = json_array();
+    for (uint32_t i = 0; i < image->picture.bands; i++) {
+        const lm_band band = image->bands ? image->bands[i] : (lm_band){0};
+        const lm_json_field fields[] = {
+            {"index", json_integer(i + 1)},
+            {"name", lm_json_text(band.name)},
+            {"colour", band.tint ? json_sprintf("#%06x", band.tint) : json_null()},
+            {"scale", band.scale != 0 ? lm_json_number(band.scale) : json_null()},
+            {"offset", band.scale != 0 ? lm_json_number(band.offset) : json_null()},
+        };
+        channels = lm_json_append(channels, lm_json_object(fields, LM_COUNT(fields)));
+    }
+    return channels;
+}
+
+static json_t *describe_display(const lm_look_summary *look)
+{
+    if (!look->kind) {
+        return json_null();
+    }
+    json_t *bands = json_array(), *stretches = json_array();
+    for (uint32_t i = 0; i < look->band_count; i++) {
+        const double ends[] = {look->stretches[i].low, look->stretches[i].high};
+        bands = lm_json_append(bands, json_integer(look->bands[i] + 1));
+        stretches = lm_json_append(stretches, lm_json_numbers(ends, LM_COUNT(ends)));
+    }
+    const lm_json_field fields[] = {
+        {"kind", json_string(look->kind)},
+        {"bidx", bands},
+        {"rescale", stretches},
+        {"categorical", json_boolean(look->categorical)},
+    };
+    return lm_json_object(fields, LM_COUNT(fields));
+}
+
+static json_t *describe_colour(const lm_image *image, const lm_look_summary *look)
+{
+    const lm_json_field fields[] = {
+        {"stored", lm_json_text(image->colour.stored)},
+        {"reason", lm_json_text(image->colour.reason)},
+        {"profile", lm_json_text(look->profile)},
+        {"converted", json_boolean(look->converts)},
+    };
+    return lm_json_object(fields, LM_COUNT(fields));
+}
+
+static json_t *list_colour_maps(void)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < lm_colour_map_count; i++) {
+        names = lm_json_append(names, json_string(lm_colour_maps[i].name));
+    }
+    return names;
+}
+
+static json_t *describe_bounds(const lm_image *image)
+{
+    if (!lm_image_is_mapped(image)) {
+        return json_null();
+    }
+    const lm_geo_bounds *bounds = &image->geo->bounds;
+    const double sides[] = {bounds->west, bounds->south, bounds->east, bounds->north};
+    return lm_json_numbers(sides, LM_COUNT(sides));
+}
+
+static json_t *describe_map(const lm_geo *geo, const lm_map *map)
+{
+    const double centre[] = {map->longitude, map->latitude};
+    const lm_json_field fields[] = {
+        {"min_zoom", json_integer(map->min_zoom)},
+        {"max_zoom", json_integer(map->max_zoom)},
+        {"center", lm_json_numbers(centre, LM_COUNT(centre))},
+        {"transform",
+         geo->has_affine ? lm_json_numbers(geo->affine, LM_COUNT(geo->affine)) : json_null()},
+        {"crs_source", lm_json_text(geo->crs_source)},
+        {"placement_source", lm_json_text(geo->placement_source)},
+    };
+    return lm_json_object(fields, LM_COUNT(fields));
+}
+
+static json_t *link(const lm_audience *audience, const char *route, const char *after)
+{
+    return lm_image_url(audience->base, route, audience->id, after);
+}
+
+static json_t *versioned_link(const lm_image *image, const lm_audience *audience, const char *route,
+                              const char *after)
+{
+    char end[128];
+    snprintf(end, sizeof end, "%s?version=%s", after, lm_hex_of(lm_served_version(image)).digits);
+    return link(audience, route, end);
+}
+
+static json_t *describe_picture(const lm_image *image, const lm_audience *audience,
+                                const lm_associated *picture)
+{
+    char file[64];
+    snprintf(file, sizeof file, "/%s.jpg", picture->name);
+    const lm_json_field fields[] = {
+        {"name", json_string(picture->name)},
+        {"width", json_integer(picture->width)},
+        {"height", json_integer(picture->height)},
+        {"url", versioned_link(image, audience, "/associated/", file)},
+    };
+    return lm_json_object(fields, LM_COUNT(fields));
+}
+
+static json_t *describe_associated(const lm_image *image, const lm_audience *audience)
+{
+    const lm_view view = lm_view_of_thumbnail(image, LM_THUMBNAIL_SIZE, (lm_encoding){0});
+    const lm_associated drawn = {"thumbnail", view.width, view.height, false};
+    const lm_associated *stored = lm_stored_thumbnail(image);
+    json_t *pictures =
+        lm_json_append(json_array(), describe_picture(image, audience, stored ? stored : &drawn));
+    for (uint32_t i = 0; i < image->associated_count; i++) {
+        const lm_associated *picture = &image->associated[i];
+        if (picture->identifying &&
+            lm_reveals(audience->reveal, lm_reveal_of_associated(picture->name))) {
+            pictures = lm_json_append(pictures, describe_picture(image, audience, picture));
+        }
+    }
+    return pictures;
+}
+
+static json_t *describe_properties(const lm_confidential *text)
+{
+    json_t *properties = json_object();
+    for (uint32_t i = 0; properties && i < text->property_count; i++) {
+        json_t *name = lm_json_text(text->properties[i].name);
+        if (json_object_set_new(properties, json_string_value(name),
+                                lm_json_text(text->properties[i].value)) != 0) {
+            json_decref(properties);
+            properties = NULL;
+        }
+        json_decref(name);
+    }
+    return properties;
+}
+
+static json_t *describe_deep_zoom(const lm_image *image, const lm_audience *audience)
+{
+    const lm_json_field fields[] = {
+        {"url", versioned_link(image, audience, "/dzi/", ".dzi")},
+        {"tile_size", json_integer(lm_advertised_tile_size(image))},
+    };
+    return lm_json_object(fields, LM_COUNT(fields));
+}
+
+static json_t *describe(const lm_image *image, const lm_audience *audience,
+                        const lm_look_summary *look, const lm_placement *placement)
 {
     static const char *const types[] = {
         [LM_SAMPLE_U8] = "uint8",   [LM_SAMPLE_I8] = "int8",    [LM_SAMPLE_U16] = "uint16",
         [LM_SAMPLE_I16] = "int16",  [LM_SAMPLE_U32] = "uint32", [LM_SAMPLE_I32] = "int32",
         [LM_SAMPLE_F32] = "float32"};
     const lm_layout *picture = &image->picture;
-    const lm_hex version = lm_hex_of(lm_served_version(image));
-    char tile_path[64];
-    snprintf(tile_path, sizeof tile_path, "/{z}/{x}/{y}?version=%s", version.digits);
+    const lm_map *map = placement->map;
+    const lm_confidential text =
+        lm_reveals(audience->reveal, LM_REVEAL_TEXT) ? image->confidential : (lm_confidential){0};
     const lm_json_field fields[] = {
         {"id", lm_json_text(image->id)},
         {"format", json_string(image->format)},
@@ -84,10 +262,52 @@ json_t *lm_metadata(const lm_image *image)
         {"mpp_x", known(image->mpp_x)},
         {"mpp_y", known(image->mpp_y)},
         {"magnification", known(image->magnification)},
-        {"colour",
-         json_pack("{ss ss}", "stored", image->colour.stored, "reason", image->colour.reason)},
-        {"version", json_string(version.digits)},
-        {"tiles", lm_image_url("/tiles/", image->id, tile_path)},
+        {"channels", describe_channels(image)},
+        {"planes", json_integer(LM_MAX(image->plane_count, 1))},
+        {"default_plane", json_integer(image->default_plane)},
+        {"nodata", image->has_nodata ? lm_json_number(image->nodata) : json_null()},
+        {"display", describe_display(look)},
+        {"colormaps", list_colour_maps()},
+        {"colour", describe_colour(image, look)},
+        {"crs", lm_json_text(image->geo ? image->geo->crs : NULL)},
+        {"bounds", describe_bounds(image)},
+        {"map", map ? describe_map(image->geo, map) : json_null()},
+        {"map_problem", lm_json_text(map ? NULL : placement->problem.message)},
+        {"associated", describe_associated(image, audience)},
+        {"description", lm_json_text(text.description)},
+        {"properties", describe_properties(&text)},
+        {"version", json_string(lm_hex_of(lm_served_version(image)).digits)},
+        {"tiles", versioned_link(image, audience, "/tiles/", "/{z}/{x}/{y}")},
+        {"deep_zoom", describe_deep_zoom(image, audience)},
+        {"iiif", link(audience, "/iiif/3/", "/info.json")},
+        {"tilejson", map ? link(audience, "/tiles/", "/tile.json") : json_null()},
+        {"wmts", map ? link(audience, "/wmts/", "/WMTSCapabilities.xml") : json_null()},
     };
     return lm_json_object(fields, LM_COUNT(fields));
+}
+
+/* Damage in the samples or the profile leaves the rest of the metadata. */
+static bool find_look(const lm_image *image, lm_look_summary *look, lm_error *error)
+{
+    lm_error problem;
+    if (lm_look_summarise(image, look, &problem)) {
+        return true;
+    }
+    *look = (lm_look_summary){0};
+    return problem.code == LM_ERROR_DAMAGED || problem.code == LM_ERROR_UNSUPPORTED ||
+           lm_fail(error, problem.code, "%s", problem.message);
+}
+
+json_t *lm_metadata(const lm_image *image, const lm_audience *audience, lm_error *error)
+{
+    lm_look_summary look;
+    lm_placement placement;
+    if (!find_look(image, &look, error) || !lm_find_placement(image, &placement, error)) {
+        return NULL;
+    }
+    json_t *metadata = describe(image, audience, &look, &placement);
+    if (!metadata) {
+        (void)lm_fail_memory(error);
+    }
+    return metadata;
 }

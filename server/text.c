@@ -24,7 +24,7 @@ void lm_write_escaped(FILE *stream, const char *text)
     }
 }
 
-char *lm_url_encode(const char *text)
+static char *percent_encode(const char *text, const char *kept)
 {
     char *encoded = malloc(3 * strlen(text) + 1);
     if (!encoded) {
@@ -32,7 +32,7 @@ char *lm_url_encode(const char *text)
     }
     char *out = encoded;
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (isalnum(*at) || strchr("-._~/", *at)) {
+        if (isalnum(*at) || strchr(kept, *at)) {
             *out++ = (char)*at;
         } else {
             out += snprintf(out, sizeof "%FF", "%%%02X", *at);
@@ -40,4 +40,14 @@ char *lm_url_encode(const char *text)
     }
     *out = '\0';
     return encoded;
+}
+
+char *lm_url_encode(const char *text)
+{
+    return percent_encode(text, "-._~/");
+}
+
+char *lm_url_encode_segment(const char *text)
+{
+    return percent_encode(text, "-._~");
 }

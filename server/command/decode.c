@@ -113,5 +113,6 @@ static int run(const lm_settings *given)
 }
 
 const lm_command lm_decode_command = {
-    "decode", "FILE OUT", "Write stored pixels as .png, .tif or .pgx", 2, 2, LM_IN_DECODE, run,
+    "decode",     "FILE OUT", "Write stored pixels as .png, .tif, .npy or .pgx", 2, 2,
+    LM_IN_DECODE, run,
 };

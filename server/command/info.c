@@ -7,9 +7,13 @@ static int run(const lm_settings *settings)
 {
     lm_service service = {0};
     lm_error error;
-    const int status = lm_service_open_file(&service, settings, &error)
-                           ? lm_print_json(lm_metadata(service.image))
-                           : lm_report_failure(settings->path, &error);
+    json_t *metadata =
+        lm_service_open_file(&service, settings, &error)
+            ? lm_metadata(service.image, &(lm_audience){"", service.image->id, settings->reveal},
+                          &error)
+            : NULL;
+    const int status =
+        metadata ? lm_print_json(metadata) : lm_report_failure(settings->path, &error);
     lm_service_close(&service);
     return status;
 }

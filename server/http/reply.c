@@ -25,8 +25,11 @@ static void release_picture(void *picture)
 
 void lm_reply_picture(lm_reply *reply, const lm_response *picture)
 {
+    static const char *const types[] = {[LM_FORMAT_JPEG] = "image/jpeg",
+                                        [LM_FORMAT_PNG] = "image/png",
+                                        [LM_FORMAT_WEBP] = "image/webp"};
     reply->status = MHD_HTTP_OK;
-    reply->type = picture->format == LM_FORMAT_PNG ? "image/png" : "image/jpeg";
+    reply->type = types[picture->format];
     reply->body = picture->bytes;
     reply->size = picture->size;
     reply->release = release_picture;
@@ -174,7 +177,8 @@ static bool add_cors_headers(struct MHD_Response *response, struct MHD_Connectio
     /* The wildcard does not cover Authorization. */
     return add(response, "Vary", "Origin") &&
            (!origin || (add(response, "Access-Control-Allow-Origin", origin) &&
-                        add(response, "Access-Control-Expose-Headers", "ETag, Retry-After") &&
+                        add(response, "Access-Control-Expose-Headers",
+                            "ETag, Lamella-Valid-Area, Link, Retry-After") &&
                         add(response, "Access-Control-Allow-Headers",
                             is_preflight ? "Authorization, *" : NULL) &&
                         add(response, "Access-Control-Max-Age", is_preflight ? "7200" : NULL)));

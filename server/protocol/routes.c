@@ -11,6 +11,11 @@ static const struct {
     lm_route_kind kind;
 } routes[] = {
     {BELOW("/tiles/"), lm_get_tile, LM_ROUTE_GET},
+    {BELOW("/dzi/"), lm_get_deep_zoom, LM_ROUTE_GET},
+    {BELOW("/iiif/3/"), lm_get_iiif, LM_ROUTE_GET},
+    {BELOW("/associated/"), lm_get_associated, LM_ROUTE_GET},
+    {BELOW("/region/"), lm_get_region, LM_ROUTE_GET},
+    {BELOW("/patches/"), lm_post_patches, LM_ROUTE_POST},
     {EXACTLY("/images"), lm_get_images, LM_ROUTE_GET},
     {EXACTLY("/images/"), lm_get_images, LM_ROUTE_GET},
     {BELOW("/images/"), lm_get_image, LM_ROUTE_GET},
@@ -42,5 +47,5 @@ bool lm_route_request(lm_request *request, char *path, lm_error *error)
                    routes[i].handler(request, path + strlen(routes[i].path), error);
         }
     }
-    return lm_fail(error, LM_ERROR_NOT_FOUND, "no such URL; / lists them");
+    return lm_fail(error, LM_ERROR_NOT_FOUND, "no such URL");
 }

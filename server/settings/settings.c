@@ -1,6 +1,7 @@
 /* The table of options, and what each kind of option accepts. */
 #include "server/settings/settings.h"
 
+#include "server/privacy.h"
 #include "tiles/engine/engine.h"
 
 #include <stdio.h>
@@ -161,6 +162,30 @@ static bool store_origins(const lm_option *option, json_t *value, void *field, l
     return store_list(value, check_origin, field, error);
 }
 
+static bool check_revealed(const char *entry, size_t *length, lm_error *error)
+{
+    uint32_t kind;
+    *length = strlen(entry);
+    return lm_parse_choice(entry, lm_reveal_names, &kind, error);
+}
+
+static bool store_revealed(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    (void)option;
+    json_t *names = NULL;
+    const bool ok = store_list(value, check_revealed, &names, error);
+    uint32_t *reveal = field, kind;
+    *reveal = 0;
+    for (size_t i = 0; ok && i < json_array_size(names); i++) {
+        if (lm_parse_choice(json_string_value(json_array_get(names, i)), lm_reveal_names, &kind,
+                            NULL)) {
+            *reveal |= 1U << kind;
+        }
+    }
+    json_decref(names);
+    return ok;
+}
+
 static bool store_colours(const lm_option *option, json_t *value, void *field, lm_error *error)
 {
     (void)option;
@@ -316,6 +341,8 @@ const lm_option lm_options[] = {
      FIELD(store_hosts, allowed_hosts)},
     {"cors-origins", "cors_origins", "A,B", "web origins whose scripts may read responses", SERVING,
      FIELD(store_origins, cors_origins)},
+    {"reveal", "reveal", "A,B", "what may identify a patient: label, macro, extra, text",
+     SERVING | LM_IN_INFO, FIELD(store_revealed, reveal)},
     {"log-requests", "log_requests", NULL, "log every request, not only failures", SERVING,
      FIELD(store_switch, log_requests)},
 };

@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
   tiles/export/jpeg.c \
   tiles/export/npy.c tiles/export/npy.h \
   tiles/export/outputs.c tiles/export/outputs.h \
+  tiles/export/patches.c tiles/export/patches.h \
   tiles/export/pgx.c \
   tiles/export/png.c \
   tiles/export/tiff.c \

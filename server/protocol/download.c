@@ -1,0 +1,105 @@
+#include "server/protocol/download.h"
+
+#include "render/encode/jpeg.h"
+#include "server/http/bulk.h"
+
+bool lm_request_check_pixels(const lm_request *request, double pixels, lm_error *error)
+{
+    const double most = (double)request->settings->region_pixels;
+    return pixels <= most ||
+           lm_fail(error, LM_ERROR_LIMIT, "that is %.0f pixels, and region_pixels allows %.0f",
+                   pixels, most);
+}
+
+typedef struct {
+    lm_request *request;
+    lm_error error; /* of the connection, which the writers would word as a file's */
+} body;
+
+static ssize_t write_body(void *cookie, const char *bytes, size_t size)
+{
+    body *reply = cookie;
+    return reply->error.code == LM_OK && lm_bulk_write(reply->request, bytes, size, &reply->error)
+               ? (ssize_t)size
+               : 0;
+}
+
+static bool is_wanted(void *context, uint32_t rows, lm_error *error)
+{
+    return rows % LM_TILE_SIZE != 0 || lm_bulk_wanted(context, error);
+}
+
+static bool write_file(lm_request *request, const lm_cutout *cutout, const lm_writer *writer,
+                       lm_error *error)
+{
+    body reply = {request, {0}};
+    const lm_destination destination = {
+        .file = fopencookie(&reply, "w", (cookie_io_functions_t){.write = write_body}),
+        .progress = is_wanted,
+        .context = request,
+    };
+    if (!destination.file) {
+        return lm_fail_memory(error);
+    }
+    lm_bulk_begin(request, writer->media_type, LM_SIZE_UNKNOWN);
+    const bool done =
+        lm_write_cutout(request->service->engine, cutout, writer, &destination, error);
+    fclose(destination.file);
+    return reply.error.code == LM_OK ? done
+                                     : lm_fail(error, reply.error.code, "%s", reply.error.message);
+}
+
+static bool fits_a_view(uint32_t width, uint32_t height)
+{
+    return LM_MAX(width, height) <= LM_MAX_VIEW_SIZE;
+}
+
+static bool is_unchanged(lm_request *request, const lm_cutout *cutout, const lm_writer *writer)
+{
+    struct {
+        lm_view frame;
+        int64_t area[4];
+        char type[24];
+    } variant = {
+        cutout->frame, {cutout->x, cutout->y, cutout->layout.width, cutout->layout.height}, ""};
+    snprintf(variant.type, sizeof variant.type, "%s", writer->media_type);
+    return lm_request_unchanged(request, &variant, sizeof variant);
+}
+
+bool lm_request_download(lm_request *request, lm_cutout *cutout, const lm_writer *writer,
+                         lm_error *error)
+{
+    const uint32_t width = cutout->layout.width, height = cutout->layout.height;
+    const lm_view inside = lm_cutout_inside(cutout);
+    if (!lm_request_check_pixels(request, (double)width * height, error)) {
+        return false;
+    }
+    if (writer == &lm_jpeg_writer && LM_MAX(width, height) > LM_JPEG_MAX_SIDE) {
+        return lm_fail(error, LM_ERROR_LIMIT, "a JPEG is at most %d pixels wide and high",
+                       LM_JPEG_MAX_SIDE);
+    }
+    if (inside.encoding.format != LM_FORMAT_RAW && inside.width == width &&
+        inside.height == height && fits_a_view(width, height)) {
+        lm_request_show(request, &inside);
+        return true;
+    }
+    return is_unchanged(request, cutout, writer) ||
+           (lm_request_use_bulk(request) && lm_cutout_find_samples(cutout, error) &&
+            write_file(request, cutout, writer, error));
+}
+
+bool lm_request_picture(lm_request *request, const lm_view *view, lm_error *error)
+{
+    if (fits_a_view(view->width, view->height)) {
+        lm_request_show(request, view);
+        return true;
+    }
+    if (view->encoding.format == LM_FORMAT_WEBP) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "a WebP is at most %d pixels wide and high",
+                       LM_MAX_VIEW_SIZE);
+    }
+    lm_cutout cutout = {request->image, *view, .layout = {view->width, view->height}};
+    const bool is_png = view->encoding.format == LM_FORMAT_PNG;
+    cutout.frame.encoding.format = is_png ? LM_FORMAT_PNG : LM_FORMAT_JPEG;
+    return lm_request_download(request, &cutout, is_png ? &lm_png_writer : &lm_jpeg_writer, error);
+}

@@ -1,0 +1,72 @@
+#include "server/protocol/picture.h"
+
+char *lm_cut_segment(char **path)
+{
+    char *whole = *path;
+    char *slash = whole ? strrchr(whole, '/') : NULL;
+    if (!slash) {
+        *path = NULL;
+        return whole;
+    }
+    *slash = '\0';
+    return slash + 1;
+}
+
+bool lm_cut_suffix(char *text, const char *suffix)
+{
+    const size_t length = strlen(text), cut = strlen(suffix);
+    const bool ends = length >= cut && strcmp(text + length - cut, suffix) == 0;
+    if (ends) {
+        text[length - cut] = '\0';
+    }
+    return ends;
+}
+
+/* Map viewers do ask for negative tiles. */
+bool lm_read_coordinate(const char *text, uint32_t *coordinate, lm_error *error)
+{
+    const char *digits = text + (*text == '-');
+    if (!*digits || digits[strspn(digits, "0123456789")]) {
+        return lm_fail(error, LM_ERROR_ARGUMENT,
+                       "\"%.40s\" is not a number, as a tile's zoom, column and row are", text);
+    }
+    return lm_parse_number(text, 0, UINT32_MAX, coordinate, NULL) ||
+           lm_fail(error, LM_ERROR_NOT_FOUND, "%.40s is outside the tile grid", text);
+}
+
+static bool cut_format(char *name, uint8_t *format, lm_error *error)
+{
+    static const char *const extensions[] = {"jpg", "jpeg", "png", "webp", NULL};
+    static const uint8_t formats[] = {LM_FORMAT_JPEG, LM_FORMAT_JPEG, LM_FORMAT_PNG,
+                                      LM_FORMAT_WEBP};
+    char *dot = strchr(name, '.');
+    uint32_t index;
+    if (dot && !lm_parse_choice(dot + 1, extensions, &index, error)) {
+        lm_error_prefix(error, "format");
+        return false;
+    }
+    *format = dot ? formats[index] : LM_FORMAT_AUTO;
+    if (dot) {
+        *dot = '\0';
+    }
+    return true;
+}
+
+bool lm_request_encoding(const lm_request *request, char *name, lm_encoding *encoding,
+                         lm_error *error)
+{
+    uint32_t quality = 0;
+    if (!cut_format(name, &encoding->format, error) ||
+        !lm_request_number(request, "quality", 1, 100, &quality, error)) {
+        return false;
+    }
+    encoding->quality = encoding->format == LM_FORMAT_PNG ? 0 : (uint8_t)quality;
+    return true;
+}
+
+bool lm_request_style(const lm_request *request, lm_icc icc, lm_style *style, lm_error *error)
+{
+    lm_query query;
+    return lm_request_query(request, &query, error) &&
+           lm_style_parse(request->image, query.parameters, query.count, icc, style, error);
+}
