@@ -245,7 +245,7 @@ static bool goes_in_blocks(const lm_render_job *job, const lm_layout *layout)
     const lm_render_style *style = &job->style;
     if (!style->enabled) {
         return is_stored_rgb(job) && !style->channel_count && !job->nodata.enabled &&
-               !layout->alpha;
+               (!layout->alpha || job->blank == 0xFF);
     }
     return style->paint != LM_PAINT_BLEND && style->paint != LM_PAINT_DIFFERENCE &&
            job->type != LM_SAMPLE_U32;
