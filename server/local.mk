@@ -40,14 +40,18 @@ server_libserver_la_SOURCES = \
   server/protocol/iiif.c \
   server/protocol/iiif_extract.c server/protocol/iiif_extract.h \
   server/protocol/images.c \
+  server/protocol/layer.c server/protocol/layer.h \
   server/protocol/patches.c \
   server/protocol/picture.c server/protocol/picture.h \
+  server/protocol/point.c \
   server/protocol/region.c \
   server/protocol/routes.c server/protocol/routes.h \
   server/protocol/scale.c server/protocol/scale.h \
   server/protocol/session.c \
   server/protocol/status.c \
+  server/protocol/tilejson.c \
   server/protocol/tiles.c \
+  server/protocol/wmts.c \
   server/service.c server/service.h \
   server/settings/file.c \
   server/settings/machine.c server/settings/machine.h \

@@ -11,6 +11,8 @@ static const struct {
     lm_route_kind kind;
 } routes[] = {
     {BELOW("/tiles/"), lm_get_tile, LM_ROUTE_GET},
+    {BELOW("/wmts/"), lm_get_wmts, LM_ROUTE_GET},
+    {BELOW("/point/"), lm_get_point, LM_ROUTE_GET},
     {BELOW("/dzi/"), lm_get_deep_zoom, LM_ROUTE_GET},
     {BELOW("/iiif/3/"), lm_get_iiif, LM_ROUTE_GET},
     {BELOW("/associated/"), lm_get_associated, LM_ROUTE_GET},

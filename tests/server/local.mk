@@ -12,9 +12,12 @@ server_python_tests = \
   tests/server/test_files.py \
   tests/server/test_http.py \
   tests/server/test_includes.py \
+  tests/server/test_map_clients.py \
+  tests/server/test_style.py \
+  tests/server/test_warp.py \
   tests/server/test_safety.py
 
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
-EXTRA_DIST += $(server_python_tests) \
+EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
   tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest

@@ -1,0 +1,32 @@
+/* An image as a layer of a map client: what TileJSON and WMTS both say about its tiles. */
+#ifndef LM_SERVER_PROTOCOL_LAYER_H
+#define LM_SERVER_PROTOCOL_LAYER_H
+
+#include "server/http/request.h"
+#include "tiles/map/map.h"
+
+typedef struct {
+    const char *extension; /* with its dot, or empty */
+    const char *type;      /* NULL where each tile has the format that suits it */
+} lm_layer_format;
+
+typedef struct {
+    const lm_map *map; /* NULL on the pixel grid */
+    uint32_t tile_size, min_zoom, max_zoom;
+    lm_layer_format format;
+    /* A tile's URL is `tiles`, its place, an extension and `query`. All is percent-encoded. */
+    char *tiles, *query;
+} lm_layer;
+
+/* Opens the image, and refuses parameters that every tile would refuse. Free the layer even if
+ * this fails. */
+bool lm_request_layer(lm_request *request, const char *id, lm_layer *layer, lm_error *error);
+void lm_layer_free(lm_layer *layer);
+
+/* LM_ERROR_ARGUMENT, with the reason, for an image that is not on a map. */
+const lm_map *lm_require_map(const lm_image *image, lm_error *error);
+
+/* Neither standard has bounds that wrap, so across the antimeridian they go all round. */
+lm_geo_bounds lm_unwrapped_bounds(lm_geo_bounds bounds, double edge);
+
+#endif

@@ -1,0 +1,258 @@
+"""Web Mercator tiles against gdalwarp: real files, and ordinary ones that other servers got wrong."""
+
+import numpy as np
+import pytest
+
+from harness import CORPUS, assert_error, serve
+from warping import (
+    LOSSLESS, Comparison, assert_as_gdalwarp, fetch, gdal, gdalwarp, landscape, place_of,
+    quarter_difference, tile_at, tiles_over, write,
+)
+
+NATIVE = 14  # the zoom of 10 m pixels at the default place
+DECODED = "lamella_cells_decoded_total"
+SCENE = landscape(1001, 1001)
+SMALL = SCENE[:400, :400]
+
+
+def is_georeferenced(path):
+    source = gdal.Open(str(path))
+    return source.GetSpatialRef() or source.GetGCPCount()
+
+
+REAL_FILES = [path for path in sorted(CORPUS.glob("geo/*")) if is_georeferenced(path)]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("maps")
+    write(folder / "odd.tif", SCENE, "BLOCKSIZE=128", "COMPRESS=NONE", "RESAMPLING=AVERAGE")
+    write(folder / "scene.jp2", SCENE[..., 0], *LOSSLESS, "RESOLUTIONS=4", "BLOCKXSIZE=512")
+    write(folder / "strips.tif", SCENE, driver="GTiff")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with serve(folder, "--read-ahead", "off") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    with serve(CORPUS / "geo", "--read-ahead", "off") as server:
+        yield server
+
+
+def metadata(server, path):
+    return server.get(f"/images/{path.name}").json()
+
+
+def colours(server, path, zoom, query=""):
+    """All that some tiles of a zoom show."""
+    tiles = [fetch(server, path.name, tile, query) for tile in tiles_over(path, zoom)]
+    return np.concatenate([pixels[shown] for pixels, shown in tiles])
+
+
+@pytest.mark.parametrize("path", REAL_FILES, ids=lambda path: path.name)
+def test_real_files_match_gdalwarp(corpus, path):
+    zoom = metadata(corpus, path)["map"]["max_zoom"]
+    tiles = tiles_over(path, zoom, [(0.5, 0.5), (0.02, 0.98)])
+    assert_as_gdalwarp(corpus, path, tiles + tiles_over(path, zoom + 2, [(0.6, 0.4)]))
+
+
+@pytest.mark.parametrize("name", ["odd.tif", "scene.jp2", "strips.tif"])
+@pytest.mark.parametrize("zoom", range(NATIVE - 5, NATIVE))
+def test_lower_zooms_do_not_shift(server, folder, name, zoom):
+    tiles = tiles_over(folder / name, zoom, [(0.5, 0.5)])
+    compared = Comparison(server, folder / name, tiles, "bilinear")
+    assert compared.shift() < 0.1 and compared.same_mask() > 0.98
+
+
+@pytest.mark.parametrize("name", ["fine.tif", "fine.jp2"])
+def test_lower_zooms_do_not_alias(server, folder, name):
+    """Detail of two or three pixels must turn to grey, and not to bands."""
+    y, x = np.ogrid[:600, :600]
+    pixels = (128 + 50 * np.sin(2.6 * x) + 50 * np.sin(2.9 * y + 2.4 * x)).astype(np.uint8)
+    path = write(folder / name, pixels, *(LOSSLESS if name.endswith("jp2") else []),
+                 driver=None if name.endswith("jp2") else "GTiff")
+    for zoom in range(NATIVE - 5, NATIVE - 2):
+        tiles = tiles_over(path, zoom, [(0.5, 0.5)])
+        compared = Comparison(server, path, tiles, "bilinear")
+        assert compared.ours[compared.inside()].std() < 4
+
+
+def test_cubic_matches_gdalwarp(server, folder):
+    tiles = tiles_over(folder / "odd.tif", NATIVE + 1, [(0.5, 0.5)])
+    assert Comparison(server, folder / "odd.tif", tiles, "cubic").psnr() > 55
+
+
+@pytest.mark.parametrize("name", ["odd.tif", "scene.jp2"])
+@pytest.mark.parametrize("resampling", ["nearest", "bilinear", "cubic"])
+def test_four_tiles_equal_a_larger_one(server, folder, name, resampling):
+    for zoom in NATIVE - 4, NATIVE - 2, NATIVE + 2:
+        tile, = tiles_over(folder / name, zoom, [(0.5, 0.5)])
+        assert quarter_difference(server, name, tile, f"resampling={resampling}") <= 1
+
+
+@pytest.mark.parametrize("transform", [
+    (500000, 8.66, 5, 5000000, 5, -8.66), (500000, 10, 0, 4996000, 0, 10),
+    (504000, -10, 0, 5000000, 0, -10), (500000, 10, 0, 5000000, 0, -35),
+], ids=["rotated", "south-up", "mirrored", "oblong"])
+def test_all_six_affine_terms_count(server, folder, request, transform):
+    path = write(folder / f"{request.node.callspec.id}.tif", SMALL, transform=transform)
+    assert_as_gdalwarp(server, path, tiles_over(path, NATIVE))
+
+
+@pytest.mark.parametrize("crs, transform", [
+    ("EPSG:32660", (780000, 275, 0, 1000000, 0, -275)),
+    ("EPSG:4326", (179.5, 0.0025, 0, 9, 0, -0.0025)),
+], ids=["utm", "degrees"])
+def test_a_scene_across_the_antimeridian_is_on_both_sides(server, folder, crs, transform):
+    path = write(folder / f"across-{crs[5:]}.tif", SMALL, crs=crs, transform=transform)
+    described = metadata(server, path)
+    west, _, east, _ = described["bounds"]
+    assert 179 < west < 180 and -180 < east < -179 and described["map"]["max_zoom"] == 10
+    for longitude in 179.99, -179.99:
+        assert_as_gdalwarp(server, path, [tile_at(longitude, 8.5, 10)])
+    _, shown = fetch(server, path.name, (0, 0, 0), "size=1024")
+    assert shown[:, 0].any() and shown[:, -1].any() and not shown[:, 3:-3].any()
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3413", "EPSG:3031"])
+def test_an_image_around_a_pole_goes_all_round(server, folder, crs):
+    path = write(folder / f"pole-{crs[5:]}.tif", SMALL, crs=crs,
+                 transform=(-3e6, 15000, 0, 3e6, 0, -15000))
+    north = crs == "EPSG:3413"
+    latitude = 75 if north else -75
+    assert_as_gdalwarp(server, path, [tile_at(lon, latitude, 5) for lon in (-179, -45, 179)])
+    _, shown = fetch(server, path.name, (0, 0, 0))
+    assert shown[0 if north else -1].all() and not shown[128].any()
+
+
+@pytest.mark.parametrize("west", [-180, 0])
+def test_the_whole_world_has_no_gap(server, folder, west):
+    path = write(folder / f"world{west}.tif", SCENE[:360, :720], crs="EPSG:4326",
+                 transform=(west, 0.5, 0, 90, 0, -0.5))
+    usual = write(folder / f"usual{west}.tif", np.roll(SCENE[:360, :720], 360 + 2 * west, 1),
+                  crs="EPSG:4326", transform=(-180, 0.5, 0, 90, 0, -0.5))
+    for tile in (0, 0, 0), (2, 0, 0), (2, 1, 1), (2, 2, 2), (2, 3, 3):
+        pixels, shown = fetch(server, path.name, tile, "resampling=nearest")
+        assert shown.all()
+        assert tile[0] == 0 or (pixels == gdalwarp(usual, tile, "nearest")[0]).mean() > 0.99
+
+
+def test_a_class_map_in_a_jp2_shows_no_other_class(server, folder):
+    classes = np.where(SCENE[:600, :600, 0] > 127, 4, 9).astype(np.uint8)
+    path = write(folder / "classes.jp2", classes, *LOSSLESS)
+    assert metadata(server, path)["display"]["categorical"]
+    for zoom in range(NATIVE - 4, NATIVE + 2):
+        assert set(colours(server, path, zoom, "rescale=0,255").flat) == {4, 9}
+    on_pixels = server.get("/tiles/classes.jp2/0/0/0.png?grid=pixel&rescale=0,255").pixels()
+    assert set(on_pixels[:150, :150].flat) == {4, 9}
+
+
+def test_a_palette_gives_only_its_own_colours(server, folder):
+    palette = np.random.default_rng(1).integers(0, 256, (16, 3))
+    path = write(folder / "palette.tif", SCENE[..., 0] // 16, palette=palette, driver="GTiff")
+    tile, = tiles_over(path, NATIVE, [(0.5, 0.5)])
+    indexes = gdalwarp(path, tile, "nearest")[0][..., 0].astype(int)
+    assert (fetch(server, path.name, tile)[0] == palette[indexes]).mean() > 0.99
+    for zoom, query in (NATIVE - 3, ""), (NATIVE + 1, "resampling=bilinear"):
+        assert set(map(tuple, colours(server, path, zoom, query))) <= set(map(tuple, palette))
+
+
+def with_collar(pixels, value):
+    y, x = np.ogrid[:pixels.shape[0], :pixels.shape[1]]
+    return np.where((x + y // 3 < 250)[..., None], value, pixels).astype(pixels.dtype)
+
+
+@pytest.mark.parametrize("name, kind, nodata", [
+    ("collar.tif", np.uint8, 0), ("collar16.jp2", np.uint16, 0), ("nan.tif", np.float32, np.nan),
+    ("low.tif", np.int16, -9999),
+])
+def test_nodata_leaves_no_rim(server, folder, name, kind, nodata):
+    pixels = with_collar(np.full((600, 600, 1 if kind != np.uint8 else 3), 200, kind), nodata)
+    path = write(folder / name, pixels, *(LOSSLESS if name.endswith("jp2") else []), nodata=nodata)
+    for zoom in range(NATIVE - 4, NATIVE + 2):
+        for resampling in "bilinear", "cubic":
+            shown = colours(server, path, zoom, f"rescale=0,255&resampling={resampling}")
+            assert np.abs(shown - 200).max() <= 1, zoom
+
+
+def test_dark_water_beside_a_bright_shore_is_not_nodata(server, folder):
+    """A wavelet's reductions undershoot there, down to zero."""
+    pixels = np.where(SCENE[..., 0] > 127, 3000, 100 + SCENE[..., 1] // 4).astype(np.uint16)
+    path = write(folder / "shore.jp2", pixels, *LOSSLESS, nodata=0)
+    for zoom in range(NATIVE - 4, NATIVE - 1):
+        compared = Comparison(server, path, tiles_over(path, zoom, [(0.5, 0.5)]), "bilinear")
+        assert compared.same_mask() > 0.995
+
+
+def test_colour_is_empty_only_where_every_band_is(server, folder):
+    pixels = with_collar(np.full((400, 400, 3), (0, 90, 0), np.uint8), 0)
+    path = write(folder / "green.tif", pixels, nodata=0)
+    assert set(map(tuple, colours(server, path, NATIVE))) == {(0, 90, 0)}
+
+
+def test_a_mask_holds_in_overviews(server, folder):
+    mask = with_collar(np.ones((1001, 1001, 1), bool), False)[..., 0]
+    path = write(folder / "mask.tif", SCENE, "COMPRESS=JPEG", "BLOCKSIZE=256", mask=mask)
+    for zoom in NATIVE, NATIVE - 2, NATIVE - 3:
+        compared = Comparison(server, path, tiles_over(path, zoom, [(0.2, 0.2)]), "bilinear")
+        assert compared.same_mask() > 0.98 and not compared.our_mask.all()
+
+
+def test_deep_samples_have_one_stretch_in_every_tile_and_format(server, folder):
+    ramp = np.linspace(1000, 4000, 600)[:, None] + SCENE[:600, :600, 0]
+    path = write(folder / "deep.tif", with_collar(ramp.astype(np.uint16)[..., None], 0), nodata=0)
+    (low, high), = metadata(server, path)["display"]["rescale"]
+    assert 1000 < low < 1250 and 4000 < high < 4255
+    assert_as_gdalwarp(server, path, tiles_over(path, NATIVE, [(0.4, 0.1), (0.9, 0.9)]))
+    tile = "/tiles/deep.tif/{}/{}/{}".format(*tiles_over(path, NATIVE, [(0.7, 0.7)])[0])
+    assert np.abs(server.get(tile + ".jpg").pixels() - 1.0 * server.get(tile).pixels()).mean() < 2
+
+
+@pytest.mark.parametrize("size", [256, 512])
+def test_a_tile_off_the_data_is_transparent_and_decodes_nothing(server, folder, size):
+    """The second lies within the bounds of the turned image."""
+    path = write(folder / f"off{size}.tif", SMALL.astype(np.uint16),
+                 transform=(500000, 7, 7, 5000000, 7, -7))
+    before = server.metric(DECODED), server.metric("lamella_reads_total")
+    for tile in (NATIVE, 0, 0), tile_at(*place_of(path, -150, 200), NATIVE + 2), (30, 5, 5):
+        for extension in "", ".png":
+            url = "/tiles/{}/{}/{}/{}{}?size={}".format(path.name, *tile, extension, size)
+            pixels = server.get(url).pixels("RGBA")
+            assert pixels.shape == (size, size, 4) and not pixels[..., 3].any()
+    assert (server.metric(DECODED), server.metric("lamella_reads_total")) == before
+    assert_error(server.get(f"/tiles/{path.name}/2/4/0"), 404, "outside")
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_failed_read_is_an_error_and_spares_the_rest(server, folder, kind):
+    path = write(folder / f"damaged-{kind.__name__}.tif", SCENE.astype(kind), "BLOCKSIZE=128",
+                 "COMPRESS=DEFLATE", "LEVEL=1", "OVERVIEWS=NONE")
+    source = gdal.Open(str(path))
+    with path.open("r+b") as file:
+        file.seek(int(source.GetRasterBand(1).GetMetadataItem("BLOCK_OFFSET_1_1", "TIFF")))
+        file.write(bytes(64))
+    for zoom in NATIVE, NATIVE - 4:
+        tile = tile_at(*place_of(path, 190, 190), zoom)
+        assert_error(server.get("/tiles/{}/{}/{}/{}".format(path.name, *tile)), 500, "tile")
+    assert fetch(server, path.name, tile_at(*place_of(path, 700, 700), NATIVE))[1].all()
+
+
+def test_the_device_warps_as_the_cpu_does(server, folder, device):
+    """Small tiles, as the emulator is slow."""
+    path = write(folder / f"deep-{device.program[-4:]}.jp2",
+                 with_collar(SCENE[:128, 200:500].astype(np.uint16) * 9, 0), *LOSSLESS, nodata=0)
+    styles = ["", "resampling=cubic&bidx=2&colormap_name=turbo", "resampling=nearest",
+              "expression=(b1-b2)/(b1%2Bb2)"]
+    urls = ["/tiles/{}/{}/{}/{}.png?size=64&{}".format(path.name, *tile, style)
+            for zoom in (NATIVE - 1, NATIVE + 2) for style in styles
+            for tile in tiles_over(path, zoom, [(0.85, 0.5)])]
+    with serve(folder, "--read-ahead", "off", backend=device) as gpu:
+        for url, reply in zip(urls, gpu.get_together(urls)):
+            assert reply.pixels("RGBA")[..., 3].any()
+            assert np.array_equal(reply.pixels("RGBA"), server.get(url).pixels("RGBA")), url
+        assert gpu.metric("lamella_pictures_total", 'backend="cpu"') == 0
