@@ -31,6 +31,7 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
         .max_open_files = settings->open_files,
         .overrides = overrides,
         .override_count = count,
+        .fences = settings->tokens.folders,
         .whole_images = service->whole_images,
     };
     lm_catalog *catalog = lm_catalog_create(&wanted, service->budget, error);

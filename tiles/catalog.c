@@ -1,6 +1,7 @@
 #include "tiles/catalog.h"
 
 #include "base/clock.h"
+#include "tiles/engine/lock.h"
 #include "tiles/format/members.h"
 #include "tiles/listing.h"
 
@@ -170,9 +171,7 @@ static lm_open_settings settings_for(const lm_catalog *catalog, const char *id)
     lm_open_settings settings = catalog->open_settings;
     for (size_t i = 0; i < catalog->override_count; i++) {
         const lm_override *override = &catalog->overrides[i];
-        const size_t length = strlen(override->id);
-        if (strncmp(id, override->id, length) == 0 &&
-            (length == 0 || id[length] == '/' || id[length] == '\0')) {
+        if (lm_id_within(id, override->id)) {
             settings.colour_override = override->rule ? override->rule : settings.colour_override;
             settings.ignore_alpha |= override->ignore_alpha;
             settings.ignore_profile |= override->ignore_profile;
@@ -194,7 +193,7 @@ static lm_catalog *allocate_catalog(lm_budget *budget)
         catalog->comfortable_count = comfortable_count;
         catalog->bucket_mask = buckets - 1;
         catalog->open_settings.budget = budget;
-        pthread_mutex_init(&catalog->lock, NULL);
+        lm_lock_init(&catalog->lock);
         pthread_cond_init(&catalog->checked, NULL);
         TAILQ_INIT(&catalog->entries);
     }
@@ -209,6 +208,7 @@ static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_
     if (!catalog->folder) {
         return false;
     }
+    lm_folder_fence(catalog->folder, settings->fences);
     catalog->sources = lm_source_pool_create(catalog->folder, settings->max_open_files);
     catalog->open_settings.folder = catalog->folder;
     catalog->open_settings.sources = catalog->sources;
@@ -383,10 +383,10 @@ void lm_catalog_forget(lm_catalog *catalog, const lm_image *image)
     pthread_mutex_unlock(&catalog->lock);
 }
 
-bool lm_catalog_list(lm_catalog *catalog, const char *search, const char *after, size_t limit,
-                     lm_listing *listing, lm_error *error)
+bool lm_catalog_list(lm_catalog *catalog, const lm_places *within, const char *search,
+                     const char *after, size_t limit, lm_listing *listing, lm_error *error)
 {
-    return lm_list_folder(&catalog->open_settings, search, after, limit, listing, error);
+    return lm_list_folder(&catalog->open_settings, within, search, after, limit, listing, error);
 }
 
 lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog)

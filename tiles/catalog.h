@@ -3,6 +3,7 @@
 #define LM_TILES_CATALOG_H
 
 #include "decoder/j2k.h"
+#include "tiles/id.h"
 #include "tiles/image.h"
 
 typedef struct lm_catalog lm_catalog;
@@ -21,6 +22,7 @@ typedef struct {
     uint32_t max_open_files;      /* descriptors; 0 for the default */
     const lm_override *overrides; /* copied; for each field, the longest match wins */
     size_t override_count;
+    lm_places fences; /* that no link may lead out of; they must outlive the catalog */
     /* Images will be read whole rather than viewed: a codestream's cells are then larger. */
     bool whole_images;
 } lm_catalog_settings;
@@ -53,9 +55,9 @@ typedef struct {
 
 /* Up to `limit` ids of files that look like images, in a stable order, starting behind `after`
  * (NULL for the first page). Unless `search` is NULL, only ids that hold that text, whatever its
- * case and accents. */
-bool lm_catalog_list(lm_catalog *catalog, const char *search, const char *after, size_t limit,
-                     lm_listing *listing, lm_error *error);
+ * case and accents. Unless `within` is NULL, only ids in those places. */
+bool lm_catalog_list(lm_catalog *catalog, const lm_places *within, const char *search,
+                     const char *after, size_t limit, lm_listing *listing, lm_error *error);
 void lm_listing_free(lm_listing *listing);
 
 typedef struct {

@@ -16,6 +16,7 @@ enum {
 struct lm_folder {
     char root[PATH_MAX]; /* absolute, with no links and with a final slash */
     char single[NAME_MAX + 1];
+    lm_places fences;
 };
 
 bool lm_fail_system(lm_error *error, int number)
@@ -101,6 +102,11 @@ void lm_folder_destroy(lm_folder *folder)
     free(folder);
 }
 
+void lm_folder_fence(lm_folder *folder, lm_places fences)
+{
+    folder->fences = fences;
+}
+
 const char *lm_folder_single_id(const lm_folder *folder)
 {
     return folder->single[0] ? folder->single : NULL;
@@ -127,6 +133,21 @@ static bool is_single(const lm_folder *folder, const char *id)
     return folder->single[0] && strcmp(id, folder->single) == 0;
 }
 
+/* A fence may itself be a link, and then encloses what it leads to. */
+static bool stays_within_fences(const lm_folder *folder, const char *id, const char *real)
+{
+    for (size_t i = 0; i < folder->fences.count; i++) {
+        const char *fence = folder->fences.ids[i];
+        char path[PATH_MAX], enclosed[PATH_MAX];
+        if (*fence && lm_id_within(id, fence) &&
+            (snprintf(path, sizeof path, "%s%s", folder->root, fence) >= (int)sizeof path ||
+             !realpath(path, enclosed) || !lm_id_within(real, enclosed))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Follows the links of an id, and returns where in `real` the path below the root starts. What
  * lies outside is not found, so that nothing is learnt about it. */
 static char *resolve(const lm_folder *folder, const char *id, char real[PATH_MAX], lm_error *error)
@@ -143,7 +164,8 @@ static char *resolve(const lm_folder *folder, const char *id, char real[PATH_MAX
     }
     /* The operator named the single file, so it may be a link to anywhere. */
     const size_t root_length = is_single(folder, id) ? 1 : strlen(folder->root);
-    if (strncmp(real, folder->root, root_length) != 0) {
+    if (strncmp(real, folder->root, root_length) != 0 ||
+        (strcmp(real, path) != 0 && !stays_within_fences(folder, id, real))) {
         lm_fail_system(error, ENOENT);
         return NULL;
     }

@@ -4,6 +4,7 @@
 #define LM_TILES_FOLDER_H
 
 #include "base/error.h"
+#include "tiles/id.h"
 
 #include <sys/stat.h>
 
@@ -13,6 +14,9 @@ typedef struct lm_folder lm_folder;
  * is then the folder around that, where its sidecars are. */
 lm_folder *lm_folder_create(const char *path, bool is_image, lm_error *error);
 void lm_folder_destroy(lm_folder *folder);
+
+/* From now on no link leads out of any of these places either. They must outlive the folder. */
+void lm_folder_fence(lm_folder *folder, lm_places fences);
 
 /* The name of the one image, or NULL for a folder. */
 const char *lm_folder_single_id(const lm_folder *folder);

@@ -27,4 +27,15 @@ static inline bool lm_places_hold(lm_places places, const char *id)
     return false;
 }
 
+/* Whether the way to one of the places leads through the folder `id`. */
+static inline bool lm_places_lie_below(lm_places places, const char *id)
+{
+    for (size_t i = 0; i < places.count; i++) {
+        if (lm_id_within(places.ids[i], id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 #endif

@@ -35,6 +35,7 @@ typedef struct {
 
 typedef struct {
     const lm_open_settings *settings;
+    const lm_places *within;
     const lm_search *search;
     lm_listing *listing;
     size_t limit;
@@ -43,6 +44,11 @@ typedef struct {
     size_t depth;
     frame frames[MAX_DEPTH];
 } walk;
+
+static bool is_within(const lm_places *within, const char *id)
+{
+    return !within || lm_places_hold(*within, id);
+}
 
 static int compare_names(const void *left, const void *right)
 {
@@ -222,7 +228,11 @@ static bool visit(walk *tree, entry *found, lm_error *error)
     if (!step_to(tree, found->name, strlen(found->name))) {
         return true;
     }
-    const bool wanted = lm_search_matches(tree->search, tree->id);
+    const bool within = is_within(tree->within, tree->id);
+    if (!within && !lm_places_lie_below(*tree->within, tree->id)) {
+        return true;
+    }
+    const bool wanted = within && lm_search_matches(tree->search, tree->id);
     const char *marker;
     if (found->type == DT_DIR && lm_format_of_folder(tree->directory, found->name, &marker)) {
         return !wanted || append(tree->listing, tree->limit, tree->id, error);
@@ -279,14 +289,16 @@ static void resume(walk *tree, const char *after)
     }
 }
 
-static bool list_tree(const lm_open_settings *settings, const lm_search *search, const char *after,
-                      size_t limit, lm_listing *listing, lm_error *error)
+static bool list_tree(const lm_open_settings *settings, const lm_places *within,
+                      const lm_search *search, const char *after, size_t limit, lm_listing *listing,
+                      lm_error *error)
 {
     walk *tree = malloc(sizeof *tree);
     if (!tree) {
         return lm_fail_memory(error);
     }
     *tree = (walk){.settings = settings,
+                   .within = within,
                    .search = search,
                    .listing = listing,
                    .limit = limit,
@@ -303,8 +315,8 @@ static bool list_tree(const lm_open_settings *settings, const lm_search *search,
     return ok;
 }
 
-bool lm_list_folder(const lm_open_settings *settings, const char *search, const char *after,
-                    size_t limit, lm_listing *listing, lm_error *error)
+bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, const char *search,
+                    const char *after, size_t limit, lm_listing *listing, lm_error *error)
 {
     *listing = (lm_listing){0};
     after = after ? after : "";
@@ -313,9 +325,10 @@ bool lm_list_folder(const lm_open_settings *settings, const char *search, const 
         return lm_fail_memory(error);
     }
     const char *single = lm_folder_single_id(settings->folder);
-    const bool ok = single ? strcmp(single, after) <= 0 || !lm_search_matches(wanted, single) ||
+    const bool ok = single ? strcmp(single, after) <= 0 || !is_within(within, single) ||
+                                 !lm_search_matches(wanted, single) ||
                                  append(listing, limit, single, error)
-                           : list_tree(settings, wanted, after, limit, listing, error);
+                           : list_tree(settings, within, wanted, after, limit, listing, error);
     lm_search_destroy(wanted);
     if (!ok) {
         lm_listing_free(listing);

@@ -5,7 +5,7 @@
 #include "tiles/format/format.h"
 
 /* As lm_catalog_list. After a failure there is nothing to free. */
-bool lm_list_folder(const lm_open_settings *settings, const char *search, const char *after,
-                    size_t limit, lm_listing *listing, lm_error *error);
+bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, const char *search,
+                    const char *after, size_t limit, lm_listing *listing, lm_error *error);
 
 #endif

@@ -1,8 +1,11 @@
 #include "server/http/request.h"
 
+#include "server/http/bulk.h"
 #include "server/metadata.h"
+#include "tiles/search.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <xxhash.h>
 
 const char *lm_request_header(const lm_request *request, const char *name)
@@ -66,11 +69,36 @@ bool lm_request_open(lm_request *request, const char *id, lm_error *error)
     return request->image ? check_version(request, error) : lm_request_use_files(request);
 }
 
+/* The catalog might list the image under another of its files, and would walk its folder. */
+static bool list_linked(lm_link_text link, const char *search, const char *after,
+                        lm_listing *listing, lm_error *error)
+{
+    *listing = (lm_listing){.ids = malloc(sizeof *listing->ids)};
+    char *id = malloc(PATH_MAX);
+    lm_search *wanted = lm_search_create(search ? search : "");
+    const bool ok = listing->ids && id && wanted;
+    if (ok && !after && lm_link_read_id(link, id, PATH_MAX) && lm_search_matches(wanted, id)) {
+        listing->ids[listing->count++] = id;
+    } else {
+        free(id);
+        lm_listing_free(listing);
+    }
+    lm_search_destroy(wanted);
+    return ok || lm_fail_memory(error);
+}
+
 bool lm_request_list(lm_request *request, const char *search, const char *after, size_t limit,
                      lm_listing *listing, lm_error *error)
 {
-    return lm_request_use_files(request) &&
-           lm_catalog_list(request->service->catalog, search, after, limit, listing, error);
+    const lm_grant *grant = &request->grant;
+    if (grant->link.text) {
+        return list_linked(grant->link, search, after, listing, error);
+    }
+    const lm_places folders = grant->token ? grant->token->folders : (lm_places){0};
+    /* A search may walk the whole tree, for which no decoding thread can be spared. */
+    return (search && *search ? lm_request_use_bulk(request) : lm_request_use_files(request)) &&
+           lm_catalog_list(request->service->catalog, grant->unguarded ? NULL : &folders, search,
+                           after, limit, listing, error);
 }
 
 bool lm_request_has_version(lm_request *request, uint64_t version)

@@ -78,8 +78,8 @@ static void expect_found(const char *search, const char *after, size_t limit, co
 {
     lm_listing listing;
     lm_error error = {0};
-    ck_assert_msg(lm_catalog_list(folder.catalog, search, after, limit, &listing, &error), "%s",
-                  error.message);
+    ck_assert_msg(lm_catalog_list(folder.catalog, NULL, search, after, limit, &listing, &error),
+                  "%s", error.message);
     char text[512] = "";
     size_t length = 0;
     for (size_t i = 0; i < listing.count; i++) {
@@ -253,8 +253,8 @@ START_TEST(a_large_folder_is_listed_in_order)
     uint32_t seen = 0;
     while (listing.more) {
         lm_listing_free(&listing);
-        ck_assert(lm_catalog_list(folder.catalog, NULL, seen ? numbered(seen - 1) : NULL, 1500,
-                                  &listing, NULL));
+        ck_assert(lm_catalog_list(folder.catalog, NULL, NULL, seen ? numbered(seen - 1) : NULL,
+                                  1500, &listing, NULL));
         for (size_t i = 0; i < listing.count; i++) {
             ck_assert_str_eq(listing.ids[i], numbered(seen++));
         }

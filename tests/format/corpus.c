@@ -105,7 +105,7 @@ START_TEST(every_listed_image_has_cells_within_their_estimate)
 {
     lm_listing listing;
     size_t opened = 0;
-    ck_assert(lm_catalog_list(folder.catalog, NULL, NULL, 1000, &listing, NULL));
+    ck_assert(lm_catalog_list(folder.catalog, NULL, NULL, NULL, 1000, &listing, NULL));
     for (size_t i = 0; i < listing.count; i++) {
         lm_error error;
         const lm_image *image = lm_catalog_open(folder.catalog, listing.ids[i], &error);

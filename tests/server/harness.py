@@ -110,7 +110,7 @@ class Server:
             stdout=subprocess.PIPE, stderr=self.errors, **options
         )
         with self.process.stdout as output:
-            address = re.search(rb"http://([\d.]+):(\d+)/", output.readline())
+            address = re.search(rb"https?://([\d.]+):(\d+)/", output.readline())
         if not address:
             raise DidNotStart(self.process.wait(PATIENCE), self.log())
         self.host, self.port = address[1].decode(), int(address[2])

@@ -4,6 +4,7 @@ tests_server_lamella_emulated_LDADD = server/libserver.la libcore.la tests/libem
 tests_server_settings_LDADD = server/libserver.la $(test_libs)
 
 server_python_tests = \
+  tests/server/test_access.py \
   tests/server/test_commands.py \
   tests/server/test_configuration.py \
   tests/server/test_corpus.py \
@@ -13,6 +14,7 @@ server_python_tests = \
   tests/server/test_http.py \
   tests/server/test_includes.py \
   tests/server/test_map_clients.py \
+  tests/server/test_overload.py \
   tests/server/test_style.py \
   tests/server/test_warp.py \
   tests/server/test_safety.py

@@ -177,7 +177,7 @@ static void starve(lm_engine *engine, lm_job *job)
         admission->progress_at = lm_now();
         admission->retry_due = true;
     }
-    lm_list_append(&admission->starved, &job->link);
+    lm_list_append(&admission->starved.ranks[job->rank], &job->link);
     engine->counts.memory_waits++;
 }
 
@@ -230,10 +230,13 @@ static bool is_hopeless(const lm_admission *admission)
 bool lm_retry_step(lm_engine *engine)
 {
     lm_admission *admission = &engine->admission;
-    if (!admission->retry_due || admission->retrying || !admission->starved.first) {
+    if (!admission->retry_due || admission->retrying || admission->starving == 0) {
         return false;
     }
-    lm_job *job = lm_job_of(admission->starved.first);
+    if (!admission->next) {
+        admission->next = lm_job_of(lm_queue_pop(&admission->starved));
+    }
+    lm_job *job = admission->next;
     admission->retry_due = false;
     admission->retrying = true;
     discount(engine, job);
@@ -244,7 +247,7 @@ bool lm_retry_step(lm_engine *engine)
     if (!admitted && !is_hopeless(admission)) {
         return true;
     }
-    lm_list_remove(&admission->starved, &job->link);
+    admission->next = NULL;
     admission->starving--;
     admission->retry_due = true;
     if (admitted) {

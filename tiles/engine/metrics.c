@@ -25,7 +25,7 @@ static snapshot take_snapshot(lm_engine *engine)
         .counts = engine->counts,
         .jobs = engine->jobs[LM_RANK_VIEW] + engine->jobs[LM_RANK_BULK] +
                 engine->jobs[LM_RANK_AHEAD] + engine->ahead.count + engine->ahead.sowing,
-        .starved = engine->admission.starved.count + engine->gathering.postponed.count,
+        .starved = engine->admission.starving + engine->gathering.postponed.count,
         .arrivals = lm_queue_length(&engine->arrivals),
         .reads = lm_queue_length(&engine->reads),
         .decodes = lm_queue_length(&engine->decodes),

@@ -11,6 +11,10 @@ typedef enum {
     LM_RANK_COUNT,
 } lm_rank;
 
+enum {
+    LM_HUMBLE_TURN = 8
+};
+
 typedef struct {
     lm_list ranks[LM_RANK_COUNT];
     uint32_t turn;
@@ -29,7 +33,7 @@ static inline size_t lm_queue_length(const lm_queue *queue)
  * because a view may depend on a cell that such work has claimed. */
 static inline lm_rank lm_queue_choose(lm_queue *queue)
 {
-    const bool humble = ++queue->turn % 8 == 0;
+    const bool humble = ++queue->turn % LM_HUMBLE_TURN == 0;
     int rank = humble ? LM_RANK_COUNT - 1 : 0;
     while (queue->ranks[rank].count == 0) {
         rank += humble ? -1 : 1;

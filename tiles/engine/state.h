@@ -49,7 +49,8 @@ typedef struct {
 typedef struct {
     atomic_size_t weight; /* of the admitted jobs */
     atomic_size_t starving;
-    lm_list starved; /* jobs that wait for memory and hold none, in order */
+    lm_queue starved; /* jobs that wait for memory and hold none */
+    lm_job *next;     /* one more of those, which no other may overtake */
     bool retry_due, retrying, has_timekeeper;
     double progress_at;
 } lm_admission;
@@ -102,6 +103,7 @@ struct lm_engine {
     size_t tasks;               /* deferred, queued or running */
     size_t unread_ahead;        /* cells */
     size_t cpu_running;
+    uint32_t urgent_turns;
     size_t region_bytes;
     lm_list deferred;
     lm_queue arrivals, renders; /* jobs */

@@ -37,9 +37,22 @@ static bool deferred_step(lm_engine *engine)
     return true;
 }
 
+/* A view whose cells have been read does not wait for the reads of a region, which may be
+ * thousands. As in a queue, those keep every eighth turn. */
+static bool urgent_step(lm_engine *engine)
+{
+    const bool renders = engine->renders.ranks[LM_RANK_VIEW].count > 0;
+    if ((!renders && engine->decodes.ranks[LM_RANK_VIEW].count == 0) ||
+        engine->reads.ranks[LM_RANK_VIEW].count > 0 ||
+        ++engine->urgent_turns % LM_HUMBLE_TURN == 0) {
+        return false;
+    }
+    return renders ? lm_render_step(engine) : lm_decode_step(engine);
+}
+
 /* Short steps that answer clients or feed the GPU come before long ones. */
 static lm_worker_step *const STEPS[] = {
-    lm_deliver_step, deferred_step,  lm_retry_step,  lm_admit_step,
+    lm_deliver_step, deferred_step,  lm_retry_step,  lm_admit_step, urgent_step,
     lm_read_step,    lm_render_step, lm_decode_step, lm_ahead_step,
 };
 
@@ -51,7 +64,7 @@ static size_t groups(size_t items, size_t group)
 size_t lm_workers_wanted(const lm_engine *engine)
 {
     const lm_admission *admission = &engine->admission;
-    const bool starved = admission->starved.count > 0 && !admission->retrying &&
+    const bool starved = admission->starving > 0 && !admission->retrying &&
                          (admission->retry_due || !admission->has_timekeeper);
     return groups(engine->gpu.undelivered, LM_DELIVERY_GROUP) + engine->deferred.count + starved +
            groups(lm_queue_length(&engine->arrivals), LM_ADMIT_GROUP) +
@@ -69,7 +82,7 @@ static void rest(lm_thread *thread)
     if (engine->stopping) {
         pthread_cond_broadcast(&engine->changed);
     }
-    if (admission->starved.count == 0 || admission->has_timekeeper) {
+    if (admission->starving == 0 || admission->has_timekeeper) {
         lm_thread_sleep(thread, &engine->crew, 0);
         return;
     }

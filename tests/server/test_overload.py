@@ -1,0 +1,123 @@
+"""More requests than the server can answer, and clients that are slow or gone."""
+
+import contextlib
+import http.client
+import json
+import os
+import select
+import signal
+import socket
+
+import numpy as np
+import pytest
+
+import images
+from harness import PATIENCE, ask, assert_error, eventually, receive, serve
+
+SIDE = 10
+TILES = [f"/tiles/4/{x}/{y}.png" for x, y in images.grid(SIDE * 256, SIDE * 256)]
+NARROW = ("--threads", 1, "--http-threads", 1, "--read-ahead", "off")
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    data, tile = images.repeated_slide(SIDE, SIDE)
+    path = tmp_path_factory.mktemp("large") / "a.svs"
+    path.write_bytes(data)
+    return path, tile
+
+
+@contextlib.contextmanager
+def paused(server):
+    """What is sent meanwhile arrives all at once."""
+    server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def test_overload_is_a_503_and_passes(large):
+    with serve(large[0], *NARROW, "--queue-length", 8, "--overload-ms", 1) as server:
+        with paused(server):
+            waiting = server.send_all(TILES)
+        replies = [receive(connection) for connection in waiting]
+        refused = [url for url, reply in zip(TILES, replies) if reply.status != 200]
+        assert len(TILES) / 2 < len(refused) <= len(TILES) - 8
+        for reply in replies:
+            if reply.status == 200:
+                assert np.array_equal(reply.pixels(), large[1])
+            else:
+                assert_error(reply, 503, "overloaded")
+                assert reply.headers["Retry-After"] == "1"
+        assert server.metric("lamella_http_dropped_total", "overload") == len(refused)
+        assert server.metric("lamella_cells_decoded_total") == len(TILES) - len(refused)
+        assert server.get(refused[0]).status == 200
+
+
+def test_requests_whose_client_has_left_are_not_decoded(large):
+    with serve(large[0], *NARROW) as server:
+        with paused(server):
+            waiting = server.send_all(TILES)
+            for index, connection in enumerate(waiting):
+                if index % 10:
+                    connection.close()
+        assert {receive(connection).status for connection in waiting[::10]} == {200}
+        eventually(lambda: server.metric("lamella_http_waiting_requests") == 0)
+        assert server.metric("lamella_cells_decoded_total") <= 10 + 90 / 2
+        assert server.metric("lamella_http_dropped_total", "client_left") >= 90 / 2
+
+
+def test_a_client_does_not_wait_behind_anothers_backlog(large, tmp_path):
+    log = tmp_path / "log"
+    with serve(large[0], *NARROW, "--proxy-header", "X-Real-IP", "--access-log", log) as server:
+        with paused(server):
+            waiting = server.send_all(TILES[1:]) + [server.connect()]
+            waiting[-1].request("GET", TILES[0], headers={"X-Real-IP": "192.0.2.1"})
+        assert {receive(connection).status for connection in waiting} == {200}
+    order = [json.loads(line)["address"] for line in log.read_text().splitlines()]
+    assert order.index("192.0.2.1") < len(TILES) / 2
+
+
+def test_a_request_that_trickles_in_is_cut_off(slide):
+    with serve(slide, "--idle-seconds", 1) as server:
+        with socket.create_connection((server.host, server.port), PATIENCE) as client:
+            client.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
+            for _ in range(5 * PATIENCE):
+                if select.select([client], [], [], 0.2)[0]:
+                    return
+                client.sendall(b"a")
+    pytest.fail("the connection stayed open")
+
+
+def test_a_client_that_hoards_connections_gives_way(slide):
+    with serve(slide, "--connections", 16, "--http-threads", 1) as server:
+        hoard = [server.connect() for _ in range(20)]
+        for connection in hoard:
+            with contextlib.suppress(ConnectionError):
+                ask(connection, "/healthz")
+        others = [http.client.HTTPConnection(server.host, server.port, PATIENCE, ("127.0.0.2", 0))
+                  for _ in range(5)]
+        assert [ask(connection, "/healthz").status for connection in others] == [200] * 5
+
+
+def test_latency_is_a_histogram_of_successes(slide):
+    with serve(slide) as server:
+        for url in ("/tiles/2/0/0", "/tiles/2/1/0", "/tiles/9/0/0"):
+            server.get(url)
+        name, kind = "lamella_http_request_seconds", 'waited_for="engine"'
+        assert f"# TYPE {name} histogram\n".encode() in server.get("/metrics").body
+        assert server.metric(name + "_count", kind) == 2
+        assert server.metric(name + "_bucket", kind + ',le="+Inf"') == 2
+        assert server.metric(name + "_bucket", kind + ',le="0.0001"') == 0
+        assert 0 < server.metric(name + "_sum", kind) < 2 * PATIENCE
+
+
+def test_sigterm_answers_all_that_was_queued(large):
+    server = serve(large[0], *NARROW)
+    waiting = server.send_all(TILES[:30])
+    assert server.get("/healthz").status == 200
+    server.process.send_signal(signal.SIGTERM)
+    assert {receive(connection).status for connection in waiting} == {200}
+    server.stop()
