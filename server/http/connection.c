@@ -30,12 +30,11 @@ static void end(lm_connection *connection)
     connection->is_idle = false;
 }
 
-/* Near the limit, a client that holds most connections gives up an idle one to each newcomer. */
-static void make_room(lm_connections *connections, uint8_t newcomer)
+/* Near the limit, a client that holds most connections gives up an idle one for each new one. */
+static void make_room(lm_connections *connections)
 {
     const size_t half = connections->limit / 2;
-    if (connections->all.count < connections->limit - connections->limit / 8 ||
-        connections->held[newcomer] > half) {
+    if (connections->all.count <= connections->limit - connections->limit / 8) {
         return;
     }
     for (lm_link *link = connections->all.first; link; link = link->next) {
@@ -68,7 +67,7 @@ static lm_connection *welcome(lm_connections *connections, struct MHD_Connection
     lm_connection_allow(connection, connections, lm_now(), 0);
     lm_list_append(&connections->all, &connection->link);
     connections->held[connection->client]++;
-    make_room(connections, connection->client);
+    make_room(connections);
     return connection;
 }
 
