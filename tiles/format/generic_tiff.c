@@ -79,12 +79,6 @@ static double read_mpp(const lm_tiff *tiff, size_t axis)
     return mpp > 0 && mpp <= MAX_PLAUSIBLE_MPP ? mpp : 0;
 }
 
-static bool is_from_gdal(const lm_tiff_directory *directory)
-{
-    return directory->fields[LM_TIFF_GEO_KEYS].count || directory->fields[LM_TIFF_NODATA].count ||
-           directory->fields[LM_TIFF_GDAL_METADATA].count;
-}
-
 static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_tiff *sidecars,
                         lm_error *error)
 {
@@ -119,7 +113,7 @@ static bool open_tiff(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
     }
     lm_tiff sidecars[LM_COUNT(sidecar_kinds)] = {0};
     lm_tiff_choice choice = {tiff,
-                             .dialect = is_from_gdal(first) ? LM_DIALECT_GEO : LM_DIALECT_GENERIC};
+                             .dialect = tiff->from_gdal ? LM_DIALECT_GEO : LM_DIALECT_GENERIC};
     const bool ok = open_chosen(file, &choice, sidecars, error);
     lm_tiff_choice_free(&choice);
     for (size_t i = 0; i < LM_COUNT(sidecars); i++) {

@@ -334,6 +334,13 @@ static const char *find_vendor(lm_tiff_client *file, const lm_tiff *tiff)
     return NULL;
 }
 
+static bool is_from_gdal(lm_tiff_client *file, const lm_tiff_directory *first)
+{
+    const lm_tiff_array head = {.count = LM_MIN(first->offset, 64), .item_size = 1};
+    return first->fields[LM_TIFF_GEO_KEYS].count || first->fields[LM_TIFF_NODATA].count ||
+           first->fields[LM_TIFF_GDAL_METADATA].count || field_holds(file, &head, "GDAL_STRUCTURAL");
+}
+
 static bool read_first(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
 {
     if (!append_directory(handle, file, tiff)) {
@@ -350,6 +357,7 @@ static bool read_first(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
             handle, file, tiff->directories->fields[LM_TIFF_X_RESOLUTION + i], rational_tags[i]);
     }
     TIFFGetFieldDefaulted(handle, TIFFTAG_RESOLUTIONUNIT, &tiff->resolution_unit);
+    tiff->from_gdal = is_from_gdal(file, tiff->directories);
     tiff->vendor = file->failure.code ? NULL : find_vendor(file, tiff);
     return file->failure.code == LM_OK;
 }

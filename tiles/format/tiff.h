@@ -94,6 +94,7 @@ typedef struct {
     /* The fields from LM_TIFF_X_RESOLUTION on; NaN if absent. */
     double rationals[LM_TIFF_RATIONAL_COUNT];
     uint16_t resolution_unit;
+    bool from_gdal; /* it has the tags of GeoTIFF or GDAL, or the note that starts a COG */
 } lm_tiff;
 
 bool lm_tiff_recognise(const uint8_t *bytes, size_t size);

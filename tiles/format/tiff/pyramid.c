@@ -28,6 +28,10 @@ static lm_raster *open_raster(lm_image_file *file, const lm_tiff_choice *choice,
         return NULL;
     }
     const lm_tiff_coding coding = lm_tiff_declared_coding(file, choice, raster);
+    /* GDAL packs 24-bit samples in the other byte order than the file's. */
+    if (choice->dialect == LM_DIALECT_GEO && raster->form.bits == 24) {
+        raster->form.big_endian = !raster->form.big_endian;
+    }
     raster->ycc = coding.ycc;
     raster->jpeg_colour = coding.jpeg_colour;
     return raster;

@@ -125,8 +125,8 @@ static lm_raster_kind choose_kind(const lm_raster *raster)
     if (strip > MIN_STREAMED_BYTES && lm_strip_can_stream(compression) && !storage->reversed_bits) {
         return LM_RASTER_STREAMED;
     }
-    /* libtiff decodes WebP and LERC whole, and does not know JPEG by its other number. */
-    if (strip > MIN_SCANNED_BYTES && compression != COMPRESSION_WEBP &&
+    /* libtiff decodes WebP and LERC whole, swaps 24-bit samples, and does not know JPEG by its other number. */
+    if (strip > MIN_SCANNED_BYTES && storage->bits != 24 && compression != COMPRESSION_WEBP &&
         compression != COMPRESSION_LERC && compression != LM_TIFF_LOSSY_JPEG) {
         return LM_RASTER_SCANNED;
     }
