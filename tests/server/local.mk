@@ -11,15 +11,20 @@ server_python_tests = \
   tests/server/test_decode.py \
   tests/server/test_device.py \
   tests/server/test_files.py \
+  tests/server/test_geotiff_pixels.py \
   tests/server/test_http.py \
   tests/server/test_includes.py \
   tests/server/test_map_clients.py \
+  tests/server/test_ome.py \
   tests/server/test_overload.py \
+  tests/server/test_slide_faults.py \
   tests/server/test_style.py \
+  tests/server/test_tiff.py \
   tests/server/test_warp.py \
   tests/server/test_safety.py
 
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
 EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
+  tests/server/tiff_reference.py tests/server/tiffs.py \
   tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest

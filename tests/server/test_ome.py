@@ -1,0 +1,140 @@
+"""OME-TIFF: channels, planes, further images and files, and descriptions that cannot be right."""
+
+import numpy as np
+import pytest
+
+import images
+import tiffs
+from tiffs import assemble, assert_refused, flat, info, noise, page, sizes, stored
+from tiffs import servers  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("servers")
+
+PLANES = noise((4, 40, 60), "uint16")
+RGB = images.pattern(150, 110)
+
+
+@pytest.mark.parametrize("axes, options", [
+    ("ZCYX", {"compression": "zlib", "tile": (32, 32)}),
+    ("CZYX", {"compression": "jpeg2000", "tile": (32, 48)}),
+    ("TCYX", {"compression": "lzw", "rowsperstrip": 7}),
+])
+def test_channels_and_planes_are_no_levels(tmp_path, axes, options):
+    stack = noise((2, 3, 70, 90), "uint16")
+    written = stack.swapaxes(0, 1) if axes[0] == "C" else stack
+    metadata = {"axes": axes, "PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.5,
+                "Channel": {"Name": ["DAPI", "CD8 <α>", "Ki-67"],
+                            "Color": [65535, 16711935, -16776961]}}
+    options = {**options, "photometric": "minisblack"}
+    path = tiffs.write_with_tifffile(tmp_path / "a.ome.tif", [
+        (written, {**options, "subifds": 1, "metadata": metadata}),
+        (written[..., ::2, ::2], {**options, "subfiletype": 1}),
+    ], byteorder="<" if "jpeg2000" in options.values() else ">")
+    found = info(path)
+    assert (found["format"], found["planes"], sizes(found)) == ("ome-tiff", 2, [(90, 70), (45, 35)])
+    assert (found["mpp_x"], found["mpp_y"]) == (0.25, 0.5)
+    assert [(each["name"], each["colour"]) for each in found["channels"]] == [
+        ("DAPI", "#0000ff"), ("CD8 <α>", "#00ff00"), ("Ki-67", "#ff0000")]
+    for plane in range(2):
+        expected = stack[plane].transpose(1, 2, 0)
+        assert np.array_equal(stored(path, 0, f"plane={plane}"), expected)
+        assert np.array_equal(stored(path, 1, f"plane={plane}&bidx=3"), expected[::2, ::2, 2:])
+
+
+def test_further_images_are_associated_ones_and_never_the_image(tmp_path):
+    pictures = {"label": flat(150, 110, (255, 0, 0)), "slide": RGB,
+                "a.svs [macro image]": flat(75, 55, (0, 255, 0)),
+                "other": flat(75, 55, (0, 0, 255))}
+    path = tiffs.write_with_tifffile(tmp_path / "a.ome.tif", [
+        (pixels, {"photometric": "rgb", "tile": (32, 32), "metadata": {"Name": name}})
+        for name, pixels in pictures.items()])
+    assert sizes(info(path)) == [(150, 110)] and np.array_equal(stored(path), RGB)
+    assert {name: tuple(pixels[0, 0]) for name, pixels in tiffs.associated(path).items()} == {
+        "label": (255, 0, 0), "macro": (0, 255, 0), "extra-3": (0, 0, 255),
+        "thumbnail": tuple(RGB[0, 0])}
+
+
+def image(inside="", **changes):
+    pixels = {"DimensionOrder": "XYCZT", "Type": "uint16", "SizeX": 60, "SizeY": 40, "SizeZ": 2,
+              "SizeC": 2, "SizeT": 1, **changes}
+    attributes = " ".join(f'{key}="{value}"' for key, value in pixels.items() if value is not None)
+    return f'<Image Name="{images.PATIENT}"><Pixels {attributes}>{inside}</Pixels></Image>'
+
+
+def ome(body, uuid="urn:uuid:a"):
+    return f'<?xml version="1.0" encoding="UTF-8"?>\r\n<OME UUID="{uuid}">{body}</OME>'
+
+
+def write(path, description, planes=PLANES):
+    return assemble(path, page(planes[0], 32, {tiffs.DESCRIPTION: description}),
+                    *(page(plane, 32) for plane in planes[1:]))
+
+
+def test_tiff_data_puts_planes_in_any_directory(tmp_path):
+    runs = "".join(f'<TiffData IFD="{3 - n}" FirstZ="{n // 2}" FirstC="{n % 2}"/>'
+                   for n in range(4))
+    path = write(tmp_path / "a.tif", "\ufeff" + ome(image(runs, PhysicalSizeX="0,25")))
+    assert np.array_equal(stored(path, 0, "plane=1"), np.dstack([PLANES[1], PLANES[0]]))
+    assert info(path)["mpp_x"] == 0.25
+
+
+def in_file(name, uuid, channel=0):
+    return f'<TiffData IFD="0" FirstC="{channel}"><UUID FileName="{name}">{uuid}</UUID></TiffData>'
+
+
+def test_channels_in_several_files_and_a_renamed_one(tmp_path):
+    body = image(in_file("old.tif", "urn:uuid:a") + in_file("b é.tif", "urn:uuid:b", 1), SizeZ=1)
+    write(tmp_path / "b é.tif", ome(body, "urn:uuid:b"), PLANES[1:2])
+    path = write(tmp_path / "a.tif", ome(body), PLANES[:1])
+    assert np.array_equal(stored(path), np.dstack(PLANES[:2]))
+
+
+def test_each_file_of_a_set_shows_its_own_image(tmp_path):
+    body = "".join(image(in_file(name + ".tif", "urn:uuid:" + name), SizeZ=1, SizeC=1, SizeY=height)
+                   for name, height in [("a", 40), ("b", 20)])
+    path = write(tmp_path / "b.tif", ome(body, "urn:uuid:b"), PLANES[:1, :20])
+    assert np.array_equal(stored(path)[..., 0], PLANES[0, :20])
+
+
+def test_a_description_that_names_its_source_scanner_is_still_ome(tmp_path):
+    note = "<Value>http://www.leica-microsystems.com/scn/2010/10/01</Value>"
+    assert info(write(tmp_path / "a.tif", ome(image() + note)))["format"] == "ome-tiff"
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
+DAMAGED = {
+    "not well-formed": ome(image())[:-30],
+    "amplification": f'<!DOCTYPE OME [<!ENTITY e0 "ha">{LAUGHS}]><OME>&e12;</OME>',
+    "no Image": ome(""),
+    "no Pixels": ome("<Image/>"),
+    "SizeX and SizeY": ome(image(SizeX=61)),
+    "SizeY is absent": ome(image(SizeY=None)),
+    "SizeZ is not a count": ome(image(SizeZ=-1)),
+    "plane 4 is nowhere": ome(image(SizeZ=3)),
+    "DimensionOrder": ome(image(DimensionOrder="XYCCT")),
+    "the Type has 8 bits": ome(image(Type="uint8")),
+    "Type is absent or unknown": ome(image(Type="word")),
+    "there are 3 channels": ome(image("<Channel/>" * 3)),
+    "needs directory 9": ome(image('<TiffData IFD="9"/>')),
+    "FirstC is past SizeC": ome(image('<TiffData FirstC="2"/>')),
+    "PlaneCount": ome(image('<TiffData PlaneCount="5"/>')),
+    "in two directories": ome(image('<TiffData IFD="0"/><TiffData IFD="1"/>')),
+    "for two things": ome(image('<TiffData IFD="0"/><TiffData IFD="0" FirstC="1"/>')),
+    "further planes": ome(image(in_file("a.tif", "urn:uuid:a") + in_file("gone.tif", "x", 1))),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGED)
+def test_a_damaged_description_names_the_cause(tmp_path, cause):
+    assert_refused(write(tmp_path / "a.tif", DAMAGED[cause]), 500, cause)
+
+
+def test_a_further_file_is_not_sought_above_its_folder(tmp_path):
+    write(tmp_path / "b.tif", "", PLANES[:1])
+    runs = in_file("a.tif", "urn:uuid:a") + in_file(f"../{tmp_path.name}/b.tif", "x", 1)
+    assert_refused(write(tmp_path / "a.tif", ome(image(runs, SizeZ=1))), 500, "further planes")
+
+
+def test_absurd_sizes_are_refused_at_once(tmp_path):
+    path = write(tmp_path / "a.tif", ome(image(SizeZ=2**31 - 1, SizeT=2**31 - 1)))
+    assert_refused(path, 413, "limit")
