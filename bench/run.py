@@ -24,6 +24,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import decode_rows
+import deep_zoom_rows
 import http_rows
 import inputs
 import map_rows
@@ -34,7 +35,8 @@ import window_rows
 from model import Bench, Details, Failed, Row, Skipped
 
 ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
-        *window_rows.rows(), *map_rows.rows()]
+        *window_rows.rows(), *map_rows.rows(),
+        *deep_zoom_rows.rows()]
 MOST_GPU_RATE = 170_000
 
 

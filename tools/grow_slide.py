@@ -150,8 +150,10 @@ def level_sizes(size: tuple[int, int], factors: Sequence[int]) -> Iterator[tuple
 
 
 def write_slide(path: Path, tiles: Sequence[bytes], compression: int,
-                levels: Sequence[tuple[int, int]], profile: bytes = b"") -> None:
-    tile_width, tile_height = common_tile_size(tiles)
+                levels: Sequence[tuple[int, int]], profile: bytes = b"",
+                tile_size: tuple[int, int] | None = None) -> None:
+    """Only JPEG 2000 tiles can do without `tile_size`."""
+    tile_width, tile_height = tile_size or common_tile_size(tiles)
     with path.open("wb") as file:
         file.write(b"II+\0" + struct.pack("<HHQ", 8, 0, 0))
         link = 8
