@@ -14,6 +14,7 @@ from urllib.parse import quote, urlsplit
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import (PATIENCE, ROOT, Reply, Server, ask, assert_error, eventually, run, serve,
                      succeed)
@@ -30,17 +31,27 @@ LAB_IMAGES = ["lab/a.svs", "lab/alias.svs", "lab/scene.tif", "shared/é 1/b.svs"
 
 # URLs for each handler in the table of routes. They are asked of a slide, or of MAPS a scene.
 IMAGE_URLS = {
-    "lm_get_tile": ["/tiles/{id}/0/0/0.png"],
+    "lm_get_tile": ["/tiles/{id}/0/0/0.png", "/tiles/{id}/tile.json"],
     "lm_get_image": ["/images/{id}"],
+    "lm_get_deep_zoom": ["/dzi/{id}.dzi", "/dzi/{id}_files/8/0_0.jpeg"],
+    "lm_get_iiif": ["/iiif/3/{id}", "/iiif/3/{id}/info.json",
+                    "/iiif/3/{id}/full/64,/0/default.jpg"],
+    "lm_get_associated": ["/associated/{id}/thumbnail.jpg"],
+    "lm_get_region": ["/region/{id}?width=9&height=9&format=npy"],
+    "lm_post_patches": ["/patches/{id}"],
+    "lm_get_wmts": ["/wmts/{id}/WMTSCapabilities.xml"],
+    "lm_get_point": ["/point/{id}/10.01,49.99"],
 }
-MAPS = set()
+MAPS = {"lm_get_wmts", "lm_get_point"}
 OTHER_URLS = {"lm_get_images": ["/images", "/images/"], "lm_get_metrics": ["/metrics"]}
 OPEN = {"lm_get_home", "lm_get_health", "lm_get_session"}
 
 ROUTES = re.findall(r"^    \{[A-Z]+\(.*?(lm_\w+),\s*(?:\.kind = )?(LM_ROUTE_\w+)",
                     (ROOT / "server/protocol/routes.c").read_text(), re.M | re.S)
 IMAGE_CASES = [(handler, url) for handler, urls in IMAGE_URLS.items() for url in urls]
-PATCHES = b"{}"
+PATCHES = b'{"origins": [[0, 0]]}'
+PLACE = """<PAMDataset><SRS>EPSG:4326</SRS>
+<GeoTransform>10, 0.001, 0, 50, 0, -0.001</GeoTransform></PAMDataset>"""
 
 
 def bearer(name):
@@ -79,13 +90,14 @@ def configure(folder, **more):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, slide_bytes):
+def site(tmp_path_factory, slide_bytes, pixels):
     root = tmp_path_factory.mktemp("site")
     for name in ("lab/a.svs", "lab2/c.svs", "shared/é 1/b.svs", "shared/d.svs", "top.svs"):
         (root / "served" / name).parent.mkdir(parents=True, exist_ok=True)
         (root / "served" / name).write_bytes(slide_bytes)
     lab = root / "served/lab"
-    (lab / "scene.tif").write_bytes(slide_bytes)
+    Image.fromarray(pixels).save(lab / "scene.tif")
+    (lab / "scene.tif.aux.xml").write_text(PLACE)
     (lab / "alias.svs").symlink_to("a.svs")
     (lab / "out.svs").symlink_to("../lab2/c.svs")
     (lab / "next-door").symlink_to("../lab2")
@@ -120,8 +132,15 @@ def test_an_image_needs_its_token_or_link_even_when_cached(server, handler, url)
     image = image_for(handler)
     path = url.format(id=image)
     served = fetch(server, handler, path, bearer("lab"))
+    if not server.get("/images/" + image, headers=bearer("lab")).json()["crs"] and handler in MAPS:
+        pytest.skip("GDAL is not installed")
     assert served.status in (200, 303), served.body
-    assert fetch(server, handler, link(image) + path).status == served.status
+    prefix = link(image)
+    signed = fetch(server, handler, prefix + path)
+    assert signed.status == served.status
+    text = signed.body + signed.headers.get("Location", "").encode()
+    for before in re.findall(rb'([^"]*?)/(?:tiles|dzi|iiif|wmts|associated|images)/\S*lab', text):
+        assert before.endswith(prefix.encode())
     for headers in ({}, {"If-None-Match": "*"}, {"Authorization": "Bearer " + TOKENS["lab"][:-1]},
                     {"Authorization": "Basic " + TOKENS["lab"]}, {"Cookie": "lamella_token="}):
         reply = fetch(server, handler, path, headers)
@@ -206,6 +225,22 @@ def test_sign_prints_a_link_that_the_metadatas_urls_carry_on(server, site, pixel
 def test_sign_names_a_mistake(site, arguments, status, cause):
     result = run("sign", *arguments, "--config", configure(site))
     assert (result.returncode, result.stdout) == (status, "") and cause in result.stderr
+
+
+def test_gdal_draws_a_map_through_a_link(server, monkeypatch):
+    gdal = pytest.importorskip("osgeo.gdal", reason="Python has no GDAL bindings")
+    monkeypatch.setenv("no_proxy", server.host)
+    monkeypatch.setenv("GDAL_ENABLE_WMS_CACHE", "NO")
+    client = gdal.Open(f"WMTS:http://{server.host}:{server.port}{link('lab/scene.tif')}"
+                       "/wmts/lab/scene.tif/WMTSCapabilities.xml")
+    *colour, alpha = client.ReadAsArray(100, 100, 50, 50)
+    assert alpha.min() == 255 and np.std(colour) > 10
+
+
+def test_a_sidecar_does_not_lead_out_of_a_tokens_folders(server, site):
+    shutil.copy(site / "served/lab/scene.tif", site / "served/lab2/.map.tif")
+    (site / "served/lab2/.map.tif.aux.xml").symlink_to("../lab/scene.tif.aux.xml")
+    assert server.get("/images/lab2/.map.tif", headers=bearer("other")).json()["crs"] is None
 
 
 def test_a_session_keeps_the_token_in_a_cookie(server):

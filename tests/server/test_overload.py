@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import io
 import json
 import os
 import select
@@ -100,6 +101,65 @@ def test_a_client_that_hoards_connections_gives_way(slide):
         others = [http.client.HTTPConnection(server.host, server.port, PATIENCE, ("127.0.0.2", 0))
                   for _ in range(5)]
         assert [ask(connection, "/healthz").status for connection in others] == [200] * 5
+
+
+REGION = "/region/a.svs?format=npy"
+
+
+def stall(server):
+    """Starts a download that is far larger than the socket's buffers, and reads only its head."""
+    connection = server.connect()
+    connection.request("GET", REGION)
+    return connection, connection.getresponse()
+
+
+def test_a_region_larger_than_the_budget_streams(large):
+    with serve(large[0], "--memory", "16M", "--threads", 1) as server:
+        connection = server.connect()
+        region = np.load(io.BytesIO(ask(connection, REGION).body))
+        assert np.array_equal(region, np.tile(large[1], (SIDE, SIDE, 1)))
+        assert ask(connection, REGION, "HEAD").status == 200
+        assert ask(connection, TILES[0]).status == 200
+
+
+def test_stalled_downloads_hold_up_neither_tiles_nor_other_clients(large):
+    small = REGION + "&width=9&height=9"
+    with serve(large[0], "--memory", "128M", "--bulk-threads", 2, "--queue-seconds", 1,
+               "--proxy-header", "X-Real-IP") as server:
+        connection, response = stall(server)
+        assert_error(server.get(small), 503, "overloaded")
+        assert server.get(small, headers={"X-Real-IP": "192.0.2.1"}).status == 200
+        assert server.get(TILES[-1]).status == 200
+        response.close()
+        connection.close()
+        eventually(lambda: server.get(small).status == 200)
+
+
+def test_a_late_failure_breaks_the_download(large, tmp_path):
+    data = large[0].read_bytes()
+    last = data.rindex(b"\xff\x4f\xff\x51")
+    (tmp_path / "a.svs").write_bytes(data[:last] + bytes(len(data) - last))
+    with serve(tmp_path / "a.svs", "--memory", "32M") as server:
+        _, response = stall(server)
+        with pytest.raises(http.client.IncompleteRead):
+            response.read()
+        assert_error(server.get(REGION + "&y=2500"), 500)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_body_has_a_limit(slide, chunked):
+    order = b'{"origins": [[0, 0]]}'
+    with serve(slide, "--body-bytes", "1M") as server:
+        connection = server.connect()
+        for size, status in ((2**20 + 1, 413), (2**20, 200)):
+            body = order.ljust(size)
+            connection.request("POST", "/patches/a.svs", iter([body]) if chunked else body)
+            response = connection.getresponse()
+            assert (response.status, b"body_bytes" in response.read()) == (status, status == 413)
+        assert_error(ask(connection, "/patches/a.svs"), 405, "POST")
+        assert_error(ask(connection, "/images", "POST"), 405, "GET")
+        asking = {"Content-Length": str(2**40), "Expect": "100-continue"}
+        assert_error(ask(connection, "/patches/a.svs", "POST", asking), 413, "body_bytes")
 
 
 def test_latency_is_a_histogram_of_successes(slide):
