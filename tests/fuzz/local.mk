@@ -6,3 +6,4 @@ EXTRA_DIST += tests/fuzz/run
 
 include tests/fuzz/codestream/local.mk
 include tests/fuzz/tiff/local.mk
+include tests/fuzz/request/local.mk
