@@ -173,8 +173,8 @@ LM_INLINE void lm_pack_pixel(const lm_fragment *fragment, const lm_pack *pack,
     for (uint32_t c = 0; c < 3; c++) {
         const lm_channel *channel = &pack->channels[c];
         if (c < pack->channel_count) {
-            const int32_t u = (int32_t)((x + channel->x_phase) / channel->dx) + channel->x_origin;
-            const int32_t v = (int32_t)((y + channel->y_phase) / channel->dy) + channel->y_origin;
+            const int32_t u = lm_channel_column(channel, x);
+            const int32_t v = lm_channel_row(channel, y);
             values[c] = lm_plane_load(&channel->plane, scratch, u, v, channel->reversible);
         }
     }

@@ -107,15 +107,27 @@ typedef struct {
     uint16_t reversible;
 } lm_step;
 
-/* One input of a pack. Output pixel (x, y) takes sample ((x + x_phase) / dx + x_origin, likewise in
- * y), moved to the nearest one inside the plane. */
+/* One input of a pack. Output pixel (x, y) takes sample ((x * (1 + skip) + x_phase) / dx +
+ * x_origin, likewise in y), moved to the nearest one inside the plane. */
 typedef struct {
     lm_plane plane;
     int32_t x_origin, y_origin;
     uint8_t x_phase, y_phase, dx, dy;
     uint8_t precision, is_signed, reversible;
-    uint8_t reserved;
+    uint8_t skip; /* 0, or at most dx - 2 and dy - 2 for a coarser band of a stack */
 } lm_channel;
+
+LM_INLINE int32_t lm_channel_column(const lm_channel *channel, uint32_t x)
+{
+    return (int32_t)((x * (1U + channel->skip) + channel->x_phase) / channel->dx) +
+           channel->x_origin;
+}
+
+LM_INLINE int32_t lm_channel_row(const lm_channel *channel, uint32_t y)
+{
+    return (int32_t)((y * (1U + channel->skip) + channel->y_phase) / channel->dy) +
+           channel->y_origin;
+}
 
 typedef enum {
     LM_MCT_NONE,

@@ -55,6 +55,7 @@ server_libserver_la_SOURCES = \
   server/service.c server/service.h \
   server/settings/file.c \
   server/settings/machine.c server/settings/machine.h \
+  server/settings/overrides.c server/settings/overrides.h \
   server/settings/secrets.c server/settings/secrets.h \
   server/settings/settings.c server/settings/settings.h \
   server/settings/values.c server/settings/values.h \

@@ -1,6 +1,7 @@
 #include "server/service.h"
 
 #include "server/settings/machine.h"
+#include "server/settings/overrides.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -14,17 +15,10 @@ size_t lm_default_memory(void)
 static lm_catalog *create_catalog(const lm_service *service, const lm_settings *settings,
                                   lm_error *error)
 {
-    json_t *rules = settings->colour_overrides;
-    lm_override *overrides = calloc(json_object_size(rules) + 1, sizeof *overrides);
+    size_t count;
+    lm_override *overrides = lm_settings_overrides(settings, &count, error);
     if (!overrides) {
-        (void)lm_fail_memory(error);
         return NULL;
-    }
-    size_t count = 0;
-    for (void *at = json_object_iter(rules); at; at = json_object_iter_next(rules, at)) {
-        overrides[count++] =
-            (lm_override){json_object_iter_key(at),
-                          .rule = (lm_ycc_rule)json_integer_value(json_object_iter_value(at))};
     }
     const lm_catalog_settings wanted = {
         .path = settings->path,

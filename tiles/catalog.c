@@ -4,6 +4,7 @@
 #include "tiles/engine/lock.h"
 #include "tiles/format/members.h"
 #include "tiles/listing.h"
+#include "tiles/overrides.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,8 +46,7 @@ struct lm_catalog {
     lm_folder *folder;
     lm_source_pool *sources;
     lm_open_settings open_settings;
-    lm_override *overrides;
-    size_t override_count;
+    lm_overrides *overrides;
     size_t comfortable_count, bucket_mask;
     /* Never held across a system call or an allocation from the budget. */
     pthread_mutex_t lock;
@@ -129,58 +129,6 @@ static bool reclaim_anything(void *context, size_t bytes)
            close_idle(catalog, INFINITY);
 }
 
-/* People write a folder as "a", "a/", "/a" or "./a", and the whole tree as "", "." or "/". */
-static char *copy_plain_id(const char *id)
-{
-    while (id[0] == '/' || (id[0] == '.' && (id[1] == '/' || id[1] == '\0'))) {
-        id++;
-    }
-    size_t length = strlen(id);
-    while (length > 0 && id[length - 1] == '/') {
-        length--;
-    }
-    return strndup(id, length);
-}
-
-/* A folder comes before what is in it. */
-static int compare_overrides(const void *left, const void *right)
-{
-    return strcmp(((const lm_override *)left)->id, ((const lm_override *)right)->id);
-}
-
-static bool copy_overrides(lm_catalog *catalog, const lm_catalog_settings *settings)
-{
-    catalog->overrides = calloc(settings->override_count + 1, sizeof *catalog->overrides);
-    bool ok = catalog->overrides != NULL;
-    for (size_t i = 0; ok && i < settings->override_count; i++) {
-        const lm_override *given = &settings->overrides[i];
-        lm_override *copy = &catalog->overrides[catalog->override_count++];
-        *copy = *given;
-        copy->id = copy_plain_id(given->id);
-        copy->crs = given->crs ? strdup(given->crs) : NULL;
-        ok = copy->id && (copy->crs || !given->crs);
-    }
-    if (ok) {
-        qsort(catalog->overrides, catalog->override_count, sizeof(lm_override), compare_overrides);
-    }
-    return ok;
-}
-
-static lm_open_settings settings_for(const lm_catalog *catalog, const char *id)
-{
-    lm_open_settings settings = catalog->open_settings;
-    for (size_t i = 0; i < catalog->override_count; i++) {
-        const lm_override *override = &catalog->overrides[i];
-        if (lm_id_within(id, override->id)) {
-            settings.colour_override = override->rule ? override->rule : settings.colour_override;
-            settings.ignore_alpha |= override->ignore_alpha;
-            settings.ignore_profile |= override->ignore_profile;
-            settings.crs = override->crs ? override->crs : settings.crs;
-        }
-    }
-    return settings;
-}
-
 static lm_catalog *allocate_catalog(lm_budget *budget)
 {
     const size_t comfortable_count = LM_MAX(lm_budget_limit(budget) / BUDGET_BYTES_AN_IMAGE, 16);
@@ -214,8 +162,9 @@ static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_
     catalog->open_settings.sources = catalog->sources;
     catalog->open_settings.pages = lm_page_cache_create(catalog->open_settings.budget);
     catalog->open_settings.whole_images = settings->whole_images;
-    return (catalog->sources && catalog->open_settings.pages &&
-            copy_overrides(catalog, settings)) ||
+    catalog->overrides = lm_overrides_create(settings->overrides, settings->override_count);
+    catalog->open_settings.overrides = catalog->overrides;
+    return (catalog->sources && catalog->open_settings.pages && catalog->overrides) ||
            lm_fail_memory(error);
 }
 
@@ -240,11 +189,7 @@ void lm_catalog_destroy(lm_catalog *catalog)
     lm_budget_remove_reclaimer(catalog->open_settings.budget, catalog);
     while (close_idle(catalog, INFINITY)) {
     }
-    for (size_t i = 0; i < catalog->override_count; i++) {
-        free((char *)catalog->overrides[i].id);
-        free((char *)catalog->overrides[i].crs);
-    }
-    free(catalog->overrides);
+    lm_overrides_destroy(catalog->overrides);
     lm_page_cache_destroy(catalog->open_settings.pages);
     lm_source_pool_destroy(catalog->sources);
     lm_folder_destroy(catalog->folder);
@@ -290,7 +235,8 @@ static lm_image_file *load(const lm_catalog *catalog, const char *id, lm_error *
         lm_fail_system(error, ENOENT);
         return NULL;
     }
-    const lm_open_settings settings = settings_for(catalog, id);
+    lm_open_settings settings = catalog->open_settings;
+    lm_overrides_apply(catalog->overrides, id, &settings);
     for (int tries = 1;; tries++) {
         lm_image_file *file = lm_image_open(id, &settings, error);
         if (file || error->code != LM_ERROR_CHANGED || tries == OPEN_TRIES) {

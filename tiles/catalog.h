@@ -8,6 +8,16 @@
 
 typedef struct lm_catalog lm_catalog;
 
+enum {
+    LM_MAX_STACK_PARTS = 256
+};
+
+typedef struct {
+    const char *id;
+    const char *name;     /* of its only band, or NULL */
+    double scale, offset; /* both 0 for the file's own */
+} lm_stack_part;
+
 /* An operator's word on an image, or on all images below a folder. A zero field says nothing. */
 typedef struct {
     const char *id;
@@ -15,6 +25,11 @@ typedef struct {
     bool ignore_alpha;   /* a band that is tagged as alpha is an ordinary one */
     bool ignore_profile; /* the ICC profile is wrong, and the pixels are sRGB */
     const char *crs;
+    bool has_nodata;
+    double nodata;
+    /* Makes `id` an image of the bands of these files, of which there may be LM_MAX_STACK_PARTS. */
+    const lm_stack_part *parts;
+    size_t part_count;
 } lm_override;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "decoder/execute.h"
 #include "tiles/format/members.h"
+#include "tiles/format/stack.h"
 #include "tiles/geo/reading.h"
 
 #include <limits.h>
@@ -76,6 +77,10 @@ static void name_version(lm_image_file *file)
     lm_image *image = &file->image;
     image->serial = image->version = XXH3_64bits_withSeed(
         image->id, strlen(image->id), XXH3_64bits_withSeed(crs, strlen(crs), rules));
+    if (settings->has_nodata) {
+        image->serial = image->version =
+            XXH3_64bits_withSeed(&settings->nodata, sizeof settings->nodata, image->version);
+    }
     /* These change the cells, but no pixel that is served. */
     image->serial += (uint64_t)settings->whole_images << 1 | settings->pixels_only;
     lm_image_add_identity(file, lm_source_identity(file->source));
@@ -99,7 +104,14 @@ static bool set_up(lm_image_file *file, const char *id, const char *source_id, l
     if (file->settings.ignore_profile) {
         file->image.profile_size = 0;
     }
-    return !file->may_be_georeferenced || file->settings.pixels_only || lm_geo_read(file, error);
+    if (file->may_be_georeferenced && !file->settings.pixels_only && !lm_geo_read(file, error)) {
+        return false;
+    }
+    if (file->settings.has_nodata && !file->image.picture.alpha) {
+        file->image.has_nodata = true;
+        file->image.nodata = file->settings.nodata;
+    }
+    return true;
 }
 
 static void destroy_file(lm_image_file *file)
@@ -144,6 +156,9 @@ lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_
 
 lm_image_file *lm_image_open(const char *id, const lm_open_settings *settings, lm_error *error)
 {
+    if (settings->stack) {
+        return lm_image_open_as(id, settings->stack->parts->id, &lm_stack_format, settings, error);
+    }
     const int directory = id[0] ? lm_folder_open_directory(settings->folder, id, NULL) : -1;
     if (directory < 0) {
         return lm_image_open_as(id, id, NULL, settings, error);
@@ -171,20 +186,28 @@ void lm_image_release(const lm_image *image)
     }
 }
 
+/* A selection of bands lies on the map where its stack does. */
+static lm_image_file *holder_of(const lm_image *image, lm_attachment slot)
+{
+    const lm_stack *stack = file_of(image)->stack;
+    return file_of(slot == LM_ATTACHED_MAP && stack && stack->whole ? &stack->whole->image : image);
+}
+
 void *lm_image_attached(const lm_image *image, lm_attachment slot)
 {
-    return file_of(image)->attachments[slot].value;
+    return holder_of(image, slot)->attachments[slot].value;
 }
 
 void *lm_image_attach(const lm_image *image, lm_attachment slot, void *value,
                       void (*destroy)(void *))
 {
     void *first = NULL;
-    if (!atomic_compare_exchange_strong(&file_of(image)->attachments[slot].value, &first, value)) {
+    if (!atomic_compare_exchange_strong(&holder_of(image, slot)->attachments[slot].value, &first,
+                                        value)) {
         destroy(value);
         return first;
     }
-    file_of(image)->attachments[slot].destroy = destroy;
+    holder_of(image, slot)->attachments[slot].destroy = destroy;
     return value;
 }
 

@@ -133,6 +133,17 @@ lm_budget *lm_image_budget(const lm_image *image);
  * its slide's profile. It reads nothing. The caller releases it. */
 const lm_image *lm_image_open_associated(const lm_image *image, uint32_t index, lm_error *error);
 
+/* Whether its bands are those of other files, as in a Sentinel-2 product. */
+bool lm_image_is_stack(const lm_image *image);
+
+/* The image that holds a band, and the band's index there. It lives as long as `image`. */
+const lm_image *lm_image_band_source(const lm_image *image, uint32_t *band);
+
+/* Some bands of a stack as an image of their own, in which `bands` become their indexes. It reads
+ * nothing. The caller releases it. */
+const lm_image *lm_image_select_bands(const lm_image *image, uint16_t *bands, uint32_t count,
+                                      lm_error *error);
+
 /* The layout of a stored or component cell. It reads nothing. */
 lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key);
 

@@ -1,5 +1,6 @@
 #include "tiles/listing.h"
 
+#include "tiles/overrides.h"
 #include "tiles/search.h"
 
 #include <dirent.h>
@@ -315,6 +316,31 @@ static bool list_tree(const lm_open_settings *settings, const lm_places *within,
     return ok;
 }
 
+/* Merges the configuration's stacks into a page of files. A stack hides a file of its name. */
+static bool add_stacks(const lm_overrides *overrides, const lm_places *within,
+                       const lm_search *search, const char *after, size_t limit,
+                       lm_listing *listing, lm_error *error)
+{
+    const char *stack = lm_overrides_next_stack(overrides, after);
+    if (!stack) {
+        return true;
+    }
+    lm_listing files = *listing;
+    *listing = (lm_listing){0};
+    bool ok = true;
+    for (size_t i = 0; ok && !listing->more && (stack || i < files.count);) {
+        const int order = i == files.count ? -1 : !stack ? 1 : lm_compare_ids(stack, files.ids[i]);
+        const char *id = order > 0 ? files.ids[i] : stack;
+        ok = !is_within(within, id) || !lm_search_matches(search, id) ||
+             append(listing, limit, id, error);
+        stack = order <= 0 ? lm_overrides_next_stack(overrides, stack) : stack;
+        i += order >= 0;
+    }
+    listing->more |= files.more;
+    lm_listing_free(&files);
+    return ok;
+}
+
 bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, const char *search,
                     const char *after, size_t limit, lm_listing *listing, lm_error *error)
 {
@@ -325,10 +351,11 @@ bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, c
         return lm_fail_memory(error);
     }
     const char *single = lm_folder_single_id(settings->folder);
-    const bool ok = single ? strcmp(single, after) <= 0 || !is_within(within, single) ||
-                                 !lm_search_matches(wanted, single) ||
-                                 append(listing, limit, single, error)
-                           : list_tree(settings, within, wanted, after, limit, listing, error);
+    const bool ok =
+        single ? strcmp(single, after) <= 0 || !is_within(within, single) ||
+                     !lm_search_matches(wanted, single) || append(listing, limit, single, error)
+               : list_tree(settings, within, wanted, after, limit, listing, error) &&
+                     add_stacks(settings->overrides, within, wanted, after, limit, listing, error);
     lm_search_destroy(wanted);
     if (!ok) {
         lm_listing_free(listing);

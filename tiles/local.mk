@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
   tiles/id.h \
   tiles/image.c tiles/image.h \
   tiles/listing.c tiles/listing.h \
+  tiles/overrides.c tiles/overrides.h \
   tiles/search.c tiles/search.h \
   tiles/source.c tiles/source.h
 

@@ -54,7 +54,8 @@ static bool write_pixels(const char *path)
 {
     opj_cparameters_t parameters;
     opj_set_default_encoder_parameters(&parameters);
-    parameters.tcp_numlayers = parameters.cp_disto_alloc = parameters.tcp_mct = 1;
+    parameters.tcp_numlayers = parameters.cp_disto_alloc = 1;
+    parameters.tcp_mct = 1;
     parameters.numresolution = 5;
     parameters.tile_size_on = OPJ_TRUE;
     parameters.cp_tdx = parameters.cp_tdy = TILE_SIDE;

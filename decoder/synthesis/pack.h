@@ -71,8 +71,9 @@ LM_VECTOR_INLINE lm_pack_target lm_pack_target_of(const lm_layout *layout, const
 LM_VECTOR_FUNCTION void lm_pack_map(lm_source *source, const lm_channel *channel, uint32_t left,
                                     uint32_t width)
 {
-    int32_t column = (int32_t)((left + channel->x_phase) / channel->dx) + channel->x_origin;
-    uint32_t phase = (left + channel->x_phase) % channel->dx;
+    const uint32_t step = 1U + channel->skip;
+    int32_t column = lm_channel_column(channel, left);
+    uint32_t phase = (left * step + channel->x_phase) % channel->dx;
     for (size_t k = 0; k * LM_LANES < width; k++) {
         if (channel->dx == 1 && lm_source_map_straight(source, k, column)) {
             column += LM_LANES;
@@ -81,8 +82,9 @@ LM_VECTOR_FUNCTION void lm_pack_map(lm_source *source, const lm_channel *channel
         lm_ints x = {0};
         for (size_t i = 0; i < LM_LANES; i++) {
             x[i] = column;
-            phase = phase + 1 == channel->dx ? 0 : phase + 1;
-            column += phase == 0;
+            phase += step;
+            column += phase >= channel->dx;
+            phase -= phase >= channel->dx ? channel->dx : 0;
         }
         lm_source_map(source, k, x);
     }
@@ -190,7 +192,7 @@ LM_VECTOR_INLINE void lm_pack_row(const lm_pack_work *work, uint32_t y, size_t w
 #pragma GCC unroll 3
     for (uint32_t c = 0; c < channels; c++) {
         const lm_channel *channel = &work->pack->channels[c];
-        const int32_t v = (int32_t)((y + channel->y_phase) / channel->dy) + channel->y_origin;
+        const int32_t v = lm_channel_row(channel, y);
         rows[c] = lm_source_at(&work->sources[c], v);
         rows[c].coded &= !tile;
     }

@@ -2,6 +2,7 @@
 #include "server/settings/settings.h"
 
 #include "server/privacy.h"
+#include "server/settings/overrides.h"
 #include "tiles/engine/engine.h"
 
 #include <stdio.h>
@@ -276,6 +277,8 @@ enum {
 const lm_option lm_options[] = {
     {NULL, "path", NULL, NULL, LM_IN_FILE, FIELD(store_path, path)},
     {NULL, "colour_overrides", NULL, NULL, LM_IN_FILE, FIELD(store_colours, colour_overrides)},
+    {NULL, "overrides", NULL, NULL, LM_IN_FILE, FIELD(lm_store_overrides, overrides)},
+    {NULL, "stacks", NULL, NULL, LM_IN_FILE, FIELD(lm_store_stacks, stacks)},
     {NULL, "tokens", NULL, NULL, LM_IN_FILE, FIELD(store_tokens, tokens)},
     {NULL, "link_secret", NULL, NULL, LM_IN_FILE, FIELD(store_secret, link_secret)},
     {"expires", NULL, "TIME", "how long the link works, such as 15m or 7d (default 24h)",
@@ -382,6 +385,8 @@ void lm_settings_free(lm_settings *settings)
     json_decref(settings->allowed_hosts);
     json_decref(settings->cors_origins);
     json_decref(settings->colour_overrides);
+    json_decref(settings->overrides);
+    json_decref(settings->stacks);
 }
 
 bool lm_settings_set(lm_settings *settings, const lm_option *option, json_t *value, lm_error *error)

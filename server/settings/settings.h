@@ -29,6 +29,7 @@ typedef struct {
     uint32_t threads, http_threads, open_files, connections, idle_seconds;
     json_t *allowed_hosts, *cors_origins; /* arrays of strings, or NULL */
     json_t *colour_overrides;             /* an object from ids to lm_ycc_rule, or NULL */
+    json_t *overrides, *stacks;           /* as in the file, or NULL */
     lm_tokens tokens;
     char *link_secret, *public_url, *proxy_header, *tls_certificate, *tls_key, *access_log, *gpu;
     uint32_t expires; /* seconds */

@@ -139,6 +139,7 @@ static void add_channels(test_random *random, lm_fragment *fragment, lm_pack *pa
     for (lm_channel *c = pack->channels; c < pack->channels + pack->channel_count; c++) {
         const span x = random_samples(random, pack->width, &c->dx, &c->x_phase, &c->x_origin);
         const span y = random_samples(random, pack->height, &c->dy, &c->y_phase, &c->y_origin);
+        c->skip = c->dx > 2 && c->dy > 2 ? (uint8_t)pick(random, 0, LM_MIN(c->dx, c->dy) - 2) : 0;
         c->plane = random_input(random, fragment, x, y, random_kind(random));
         c->precision =
             (uint8_t)(pack->ycc || pick(random, 0, 3) ? precision : pick(random, 1, bits));

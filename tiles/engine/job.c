@@ -5,6 +5,7 @@
 #include "tiles/engine/scratch.h"
 #include "tiles/engine/stored.h"
 #include "tiles/engine/tuning.h"
+#include "tiles/view/narrow.h"
 
 #include <stdlib.h>
 
@@ -150,7 +151,7 @@ static bool measure(lm_job *job, const lm_budget *budget)
 
 bool lm_job_plan(lm_job *job, const lm_budget *budget)
 {
-    if (!job->recipe) {
+    if (!job->recipe && (job->target || lm_view_narrow(&job->image, &job->view, &job->error))) {
         job->recipe = job->target
                           ? lm_recipe_for_cell(job->image, job->target->name.key, &job->error)
                           : lm_recipe_for_view(job->image, &job->view, &job->error);

@@ -7,10 +7,8 @@
 
 /* The first that wants a file gets it. */
 static const lm_file_format *const formats[] = {
-    &lm_aperio_format,
-    &lm_ome_format,
-    &lm_tiff_format,
-    &lm_jpeg2000_format,
+    &lm_aperio_format,   &lm_ome_format,      &lm_tiff_format,
+    &lm_jpeg2000_format, &lm_sentinel_format, &lm_gdal_format,
 };
 
 /* Images that people will try and that we do not read, so that the refusal can name them. */

@@ -22,6 +22,8 @@ typedef struct {
     size_t size;
 } lm_head;
 
+typedef struct lm_overrides lm_overrides;
+
 typedef struct {
     lm_budget *budget;
     const lm_folder *folder;
@@ -31,14 +33,19 @@ typedef struct {
     lm_ycc_rule colour_override;
     bool ignore_alpha, ignore_profile;
     const char *crs;
-    bool whole_images; /* as in lm_catalog_settings */
-    bool pixels_only;  /* georeferencing is not looked for */
-    bool native_only;  /* `foreign` formats are refused */
+    bool has_nodata;
+    double nodata;
+    const lm_override *stack;      /* that defines the image, or NULL */
+    const lm_overrides *overrides; /* all of them */
+    bool whole_images;             /* as in lm_catalog_settings */
+    bool pixels_only;              /* georeferencing is not looked for */
+    bool native_only;              /* `foreign` formats are refused */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;
 typedef struct lm_member lm_member;
 typedef struct lm_kept lm_kept;
+typedef struct lm_stack lm_stack;
 
 /* All that stands behind an lm_image. */
 typedef struct {
@@ -46,7 +53,8 @@ typedef struct {
     const lm_file_format *format;
     lm_source *source;
     lm_open_settings settings;
-    void *state; /* the format's own */
+    void *state;     /* the format's own */
+    lm_stack *stack; /* the same, if the image is a stack */
     /* Where the ICC profile lies, unless the format has `read_profile`. NULL is `source`. */
     lm_source *profile_source;
     uint64_t profile_offset;
@@ -104,6 +112,7 @@ struct lm_file_format {
 };
 
 extern const lm_file_format lm_aperio_format, lm_ome_format, lm_tiff_format, lm_jpeg2000_format;
+extern const lm_file_format lm_gdal_format, lm_sentinel_format, lm_stack_format;
 
 /* The first format that may be able to open such a file, or NULL. */
 const lm_file_format *lm_format_recognise(const char *id, const lm_head *head);
@@ -124,6 +133,14 @@ lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_
 /* Room for a cell's pixels, as `cell->pixels`, or NULL and `cell->error`. It is freed again if the
  * cell ends with an error. */
 uint8_t *lm_cell_pixels(const lm_image_file *file, lm_cell_read *cell);
+
+/* Of a cell, where the last ones end with the level. */
+static inline lm_layout lm_window_layout(lm_layout samples, const lm_level *level, lm_cell_key key)
+{
+    samples.width = LM_MIN(level->tile_width, level->width - key.column * level->tile_width);
+    samples.height = LM_MIN(level->tile_height, level->height - key.row * level->tile_height);
+    return samples;
+}
 
 /* The functions below are for use while an image is being opened. */
 

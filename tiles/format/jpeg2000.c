@@ -1,6 +1,7 @@
 /* A JP2 or JPH file, or a bare codestream: each reduction is a level, and its cells are windows. */
+#include "tiles/format/jpeg2000.h"
+
 #include "tiles/format/colour.h"
-#include "tiles/format/format.h"
 
 #include <stdlib.h>
 
@@ -55,14 +56,18 @@ static uint64_t count_tile_components(const lm_j2k_info *info, const lm_level *l
            (uint64_t)LM_MAX(height / info->tile_height, 1) * info->component_count;
 }
 
+size_t lm_jpeg2000_cell_samples(const lm_image_file *file)
+{
+    return LM_MIN(lm_budget_limit(file->settings.budget) / BUDGET_BYTES_A_SAMPLE, MAX_SAMPLES);
+}
+
 static bool is_cell_too_large(const lm_image_file *file, const lm_level *level)
 {
     const lm_j2k_info *info = info_of(file);
     const uint64_t samples = (uint64_t)LM_MIN(level->tile_width, level->width) *
                              LM_MIN(level->tile_height, level->height) *
                              LM_MAX(info->component_count, info->picture.bands);
-    const size_t affordable = lm_budget_limit(file->settings.budget) / BUDGET_BYTES_A_SAMPLE;
-    return samples > LM_MIN(affordable, MAX_SAMPLES) ||
+    return samples > lm_jpeg2000_cell_samples(file) ||
            count_tile_components(info, level) > MAX_TILE_COMPONENTS;
 }
 
@@ -140,6 +145,12 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     image->format = name_format(info);
     image->picture = info->picture;
     image->precision = info->precision;
+    if (info->picture.alpha && file->settings.ignore_alpha) {
+        image->picture.bands++;
+        image->picture.alpha = 0;
+    }
+    /* Between two indexes lies a third colour. */
+    image->categorical = info->has_palette;
     image->colour = lm_explain_colour(info, file->settings.colour_override, NULL);
     image->levels = state->levels;
     image->level_count = describe_levels(file, state->levels);
@@ -175,16 +186,14 @@ static lm_component component(const lm_image_file *file, uint32_t level, uint32_
 
 static lm_layout cell_layout(const lm_image_file *file, lm_cell_key key)
 {
-    const lm_level *level = &file->image.levels[key.level];
+    lm_level level = file->image.levels[key.level];
     lm_layout layout = file->image.picture;
-    layout.width = level->width;
-    layout.height = level->height;
     if (key.kind == LM_CELL_COMPONENT) {
         layout = component(file, key.level, key.component).layout;
+        level.width = layout.width;
+        level.height = layout.height;
     }
-    layout.width = LM_MIN(level->tile_width, layout.width - key.column * level->tile_width);
-    layout.height = LM_MIN(level->tile_height, layout.height - key.row * level->tile_height);
-    return layout;
+    return lm_window_layout(layout, &level, key);
 }
 
 /* The window and its margin, uncompressed, bound what is read. That is held twice, as read and in
@@ -201,6 +210,42 @@ static size_t read_estimate(const lm_image_file *file, lm_cell_key key)
            count_tile_components(info_of(file), level) * TILE_COMPONENT_BYTES;
 }
 
+/* The decoder stretches alpha to the full range by a palette. A band keeps its values. */
+static void make_alpha_a_band(const lm_j2k_info *info, lm_fragment *fragment)
+{
+    lm_pack *packs = (lm_pack *)lm_fragment_packs(fragment);
+    for (lm_pack *pack = packs; pack < packs + fragment->packs.count; pack++) {
+        if (!info->has_palette) {
+            pack->palette = pack->palette_size = 0;
+        }
+    }
+    fragment->output.bands++;
+    fragment->output.alpha = 0;
+}
+
+lm_fragment *lm_jpeg2000_plan(const lm_image_file *file, lm_j2k_window window, lm_error *error)
+{
+    window.ycc = file->settings.colour_override;
+    lm_fragment *fragment = lm_j2k_plan(((stream *)file->state)->j2k, &window, error);
+    if (fragment && fragment->output.alpha && file->settings.ignore_alpha) {
+        make_alpha_a_band(info_of(file), fragment);
+    }
+    return fragment;
+}
+
+bool lm_jpeg2000_is_plain(const lm_image_file *file)
+{
+    if (file->format != &lm_jpeg2000_format) {
+        return false;
+    }
+    const lm_j2k_info *info = info_of(file);
+    bool plain = info->x0 == 0 && info->y0 == 0;
+    for (uint32_t i = 0; i < info->component_count; i++) {
+        plain &= info->components[i].dx == 1 && info->components[i].dy == 1;
+    }
+    return plain;
+}
+
 static void plan_window(const lm_image_file *file, lm_cell_read *cell)
 {
     const lm_cell_key key = cell->key;
@@ -211,10 +256,9 @@ static void plan_window(const lm_image_file *file, lm_cell_read *cell)
                                   .width = layout.width,
                                   .height = layout.height,
                                   .reduction = key.level,
-                                  .ycc = file->settings.colour_override,
                                   .one_component = key.kind == LM_CELL_COMPONENT,
                                   .component = key.component};
-    cell->fragment = lm_j2k_plan(((stream *)file->state)->j2k, &window, &cell->error);
+    cell->fragment = lm_jpeg2000_plan(file, window, &cell->error);
 }
 
 static void read_cells(const lm_image_file *file, lm_cell_read *cells, size_t count)

@@ -54,13 +54,14 @@ lm_source *lm_image_open_member(lm_image_file *file, const char *id, lm_error *e
     return member->source;
 }
 
-const lm_image_file *lm_image_open_part(lm_image_file *file, const char *id, lm_error *error)
+lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
+                                  const lm_open_settings *settings, lm_error *error)
 {
     lm_member *member = add_member(file, id, error);
     if (!member) {
         return NULL;
     }
-    member->part = lm_image_open_as(id, id, NULL, &file->settings, error);
+    member->part = lm_image_open_as(id, id, NULL, settings, error);
     if (member->part) {
         const lm_image *part = &member->part->image;
         lm_image_add_identity(file, &(lm_identity){part->serial, .portable.size = part->version});

@@ -12,7 +12,8 @@
 lm_source *lm_image_open_member(lm_image_file *file, const char *id, lm_error *error);
 
 /* A file that is an image itself, such as one band of a scene. */
-const lm_image_file *lm_image_open_part(lm_image_file *file, const char *id, lm_error *error);
+lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
+                                  const lm_open_settings *settings, lm_error *error);
 
 /* As lm_list_directory. The image is opened anew when an entry comes or goes. */
 bool lm_image_list_directory(lm_image_file *file, const char *id, lm_listing *ids, lm_error *error);

@@ -1,6 +1,7 @@
 #include "tiles/geo/crs.h"
 
 #include "tiles/geo/gdal.h"
+#include "tiles/geo/references.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -137,7 +138,7 @@ static bool matches(const char *text, const char *pattern)
 }
 
 /* GDAL takes any other text for the name of a file or a URL, and PROJ opens the files that some
- * parameters name. A bare name is looked for only among PROJ's own data. */
+ * parameters name. */
 static bool check_definition(const char *text, lm_error *error)
 {
     if (!matches(text, "^((EPSG|ESRI|OGC|IGNF):[a-z0-9_+]+$|urn:ogc:def:crs[a-z0-9_:.,]+$|"
@@ -146,8 +147,8 @@ static bool check_definition(const char *text, lm_error *error)
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "the CRS is not a code such as EPSG:32632, WKT or a PROJ string");
     }
-    return !matches(text, "(grids|init|file|model) *= *(\"+[^\"]*|[^ \"]*)/|"
-                          "(PARAMETERFILE *[[(] *\"[^\"]*\"|PROJ4_GRIDS\") *, *\"[^\"]*/") ||
+    return !(lm_finds_reference(&(lm_reference_search){0}, text, strlen(text) + 1) ||
+             matches(text, "(PARAMETERFILE *[[(] *\"[^\"]*\"|PROJ4_GRIDS\") *, *\"[^\"]*/")) ||
            lm_fail(error, LM_ERROR_UNSUPPORTED, "the CRS refers to a file or a URL");
 }
 

@@ -1,6 +1,7 @@
 #include "tiles/geo/dataset.h"
 
 #include "tiles/format/members.h"
+#include "tiles/geo/references.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,8 +21,7 @@ enum {
     OPEN_RASTER_VERBOSELY = 0x02 | 0x40 | 0x80, /* and not among the process's open datasets */
 };
 
-static const char *const extensions[LM_SIDECAR_COUNT] = {"aux.xml", "wld", "tab",
-                                                         "prj",     "hdr", "ige"};
+static const char *const extensions[LM_SIDECAR_COUNT] = {"aux.xml", "wld", "tab", "prj", "hdr"};
 
 typedef struct {
     size_t kept; /* of the id */
@@ -48,11 +48,13 @@ typedef struct {
     uint64_t position, buffered_at;
     size_t buffered;
     bool ended;
+    lm_reference_search search;
     uint8_t buffer[BUFFER_SIZE];
 } handle;
 
 static _Thread_local const lm_dataset_files *current;
 static _Thread_local lm_error read_failure;
+static _Thread_local bool reading_pixels;
 
 static size_t add_both_cases(spelling *spellings, size_t count, size_t kept, const char *suffix)
 {
@@ -138,7 +140,12 @@ char *lm_sidecar_text(lm_source *source, size_t most, lm_error *error)
 static lm_source *name_file(size_t index, char name[NAME_SIZE])
 {
     const bool is_image = index == LM_SIDECAR_COUNT;
-    snprintf(name, NAME_SIZE, "image.%s%s%s",
+    const char *stem = current->stem ? current->stem : "image";
+    int length = 0;
+    while (length < NAME_SIZE / 2 && isalnum((uint8_t)stem[length])) {
+        length++;
+    }
+    snprintf(name, NAME_SIZE, "%.*s.%s%s%s", length, stem,
              is_image || index == LM_SIDECAR_AUX ? current->extension : "",
              index == LM_SIDECAR_AUX ? "." : "", is_image ? "" : extensions[index]);
     return is_image ? current->image : current->sidecars[index];
@@ -215,12 +222,21 @@ static bool read_buffered(handle *opened, void *bytes, size_t size)
     return true;
 }
 
+static bool screen(handle *opened, void *bytes, size_t size)
+{
+    if (reading_pixels || !lm_finds_reference(&opened->search, bytes, size)) {
+        return true;
+    }
+    memset(bytes, 0, size);
+    return lm_fail(&read_failure, LM_ERROR_UNSUPPORTED, "the CRS refers to a file or a URL");
+}
+
 static size_t read_file(void *file, void *bytes, size_t item_size, size_t count)
 {
     handle *opened = file;
     const uint64_t total = size_of(opened->source);
     const size_t size = LM_MIN(item_size * count, total - LM_MIN(opened->position, total));
-    const bool ok = size > 0 && read_buffered(opened, bytes, size);
+    const bool ok = size > 0 && read_buffered(opened, bytes, size) && screen(opened, bytes, size);
     opened->position += ok ? size : 0;
     opened->ended = (ok ? size : 0) < item_size * count;
     return ok ? size / item_size : 0;
@@ -268,6 +284,12 @@ void lm_dataset_enter(const lm_dataset_files *files)
     set_strict("TRUE");
     current = files;
     read_failure.code = LM_OK;
+    reading_pixels = false;
+}
+
+void lm_dataset_expect_pixels(void)
+{
+    reading_pixels = true;
 }
 
 void lm_dataset_leave(void)

@@ -12,13 +12,13 @@ typedef enum {
     LM_SIDECAR_TAB,
     LM_SIDECAR_PRJ,
     LM_SIDECAR_HEADER,
-    LM_SIDECAR_SPILL,
     LM_SIDECAR_COUNT,
 } lm_sidecar;
 
 typedef struct {
     const char *driver;
     const char *extension; /* that the driver expects */
+    const char *stem;      /* its first letters and digits name the file, if not NULL */
     lm_source *image;
     lm_source *sidecars[LM_SIDECAR_COUNT]; /* NULL for none */
 } lm_dataset_files;
@@ -38,6 +38,9 @@ void lm_dataset_enter(const lm_dataset_files *files);
 void lm_dataset_leave(void);
 
 void *lm_dataset_open(lm_error *error);
+
+/* Until lm_dataset_leave, reads are not searched for references to other files. */
+void lm_dataset_expect_pixels(void);
 
 /* Whether all of GDAL's reads have succeeded since lm_dataset_enter. It takes some failures for the
  * end of a file. */

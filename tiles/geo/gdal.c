@@ -9,7 +9,6 @@ enum {
     /* GDAL 3.4 has soname 30, and each minor release adds one. */
     OLDEST_SONAME = 30,
     NEWEST_SONAME = 50,
-    CACHE_BYTES = 32 << 20,
     SEVERITY_FAILURE = 3, /* CE_Failure */
 };
 
@@ -64,7 +63,6 @@ static void load(void)
                            : "GDAL is not installed, or its library cannot be loaded");
     } else if (find_functions() && !hosted) {
         lm_gdal.OSRSetPROJEnableNetwork(false);
-        lm_gdal.GDALSetCacheMax64(CACHE_BYTES);
     }
 }
 

@@ -22,11 +22,9 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(void, CPLPushErrorHandler, lm_gdal_handler *)                                                \
     F(void, CPLPopErrorHandler, void)                                                              \
     F(void, CPLSetThreadLocalConfigOption, const char *, const char *)                             \
-    F(void, CSLDestroy, char **)                                                                   \
     F(void, VSIFree, void *)                                                                       \
     F(void *, VSIAllocFilesystemPluginCallbacksStruct, void)                                       \
     F(int, VSIInstallPluginHandler, const char *, const void *)                                    \
-    F(void, GDALSetCacheMax64, int64_t)                                                            \
     F(void *, GDALGetDriverByName, const char *)                                                   \
     F(void *, GDALOpenEx, const char *, unsigned, const char *const *, const char *const *,        \
       const char *const *)                                                                         \
@@ -34,7 +32,9 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(int, GDALSetProjection, void *, const char *)                                                \
     F(uint8_t *, VSIGetMemFileBuffer, const char *, uint64_t *, int)                               \
     F(void, GDALClose, void *)                                                                     \
-    F(char **, GDALGetFileList, void *)                                                            \
+    F(const char *, GDALGetDescription, void *)                                                    \
+    F(char **, GDALGetRasterCategoryNames, void *)                                                 \
+    F(int, GDALDataTypeIsComplex, int)                                                             \
     F(const char *, GDALGetMetadataItem, void *, const char *, const char *)                       \
     F(int, GDALGetGeoTransform, void *, double *)                                                  \
     F(int, GDALInvGeoTransform, const double *, double *)                                          \
@@ -51,7 +51,6 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(int, GDALGetRasterCount, void *)                                                             \
     F(void *, GDALGetRasterBand, void *, int)                                                      \
     F(int, GDALGetRasterDataType, void *)                                                          \
-    F(void, GDALGetBlockSize, void *, int *, int *)                                                \
     F(int, GDALGetRasterColorInterpretation, void *)                                               \
     F(void *, GDALGetRasterColorTable, void *)                                                     \
     F(int, GDALGetColorEntryCount, void *)                                                         \

@@ -1,4 +1,5 @@
 libcore_la_SOURCES += \
+  tiles/geo/bands.c tiles/geo/bands.h \
   tiles/geo/bounds.c \
   tiles/geo/crs.c tiles/geo/crs.h \
   tiles/geo/dataset.c tiles/geo/dataset.h \
@@ -6,4 +7,5 @@ libcore_la_SOURCES += \
   tiles/geo/gdal.c tiles/geo/gdal.h \
   tiles/geo/georeference.h \
   tiles/geo/placement.c tiles/geo/placement.h \
-  tiles/geo/reading.c tiles/geo/reading.h
+  tiles/geo/reading.c tiles/geo/reading.h \
+  tiles/geo/references.c tiles/geo/references.h

@@ -1,5 +1,6 @@
 #include "tiles/geo/reading.h"
 
+#include "tiles/geo/bands.h"
 #include "tiles/geo/embedded.h"
 #include "tiles/geo/placement.h"
 
@@ -67,11 +68,14 @@ static bool examine(void *dataset, finding *found, lm_error *error)
     return lm_dataset_check_reads(error);
 }
 
-static bool ask_gdal(const lm_dataset_files *files, finding *found, lm_error *error)
+/* What GDAL knows of the bands goes to `file`, unless that is NULL. */
+static bool ask_gdal(const lm_dataset_files *files, lm_image_file *file, finding *found,
+                     lm_error *error)
 {
     lm_dataset_enter(files);
     void *dataset = lm_dataset_open(error);
-    const bool ok = dataset && examine(dataset, found, error);
+    const bool ok = dataset && (!file || lm_geo_read_bands(file, dataset, error)) &&
+                    examine(dataset, found, error);
     if (dataset) {
         lm_gdal.GDALClose(dataset);
     }
@@ -104,7 +108,7 @@ static bool name_sources(lm_dataset_files files, const finding *found, const cha
             continue;
         }
         files.sidecars[kind] = NULL;
-        const bool ok = ask_gdal(&files, &without, error);
+        const bool ok = ask_gdal(&files, NULL, &without, error);
         if (!placement && !is_placed_alike(found, &without)) {
             placement = names[kind];
         }
@@ -211,7 +215,8 @@ static bool fill(lm_image_file *file, const lm_dataset_files *files, const char 
     }
     finding found = {0};
     lm_gdal_enter();
-    const bool ok = ask_gdal(files, &found, error) &&
+    const bool adds = file->may_be_georeferenced && files->sidecars[LM_SIDECAR_AUX];
+    const bool ok = ask_gdal(files, adds ? file : NULL, &found, error) &&
                     name_sources(*files, &found, embedded, &placement->geo, error) &&
                     place(file, files, &found, placement, error);
     lm_gdal_leave();

@@ -36,6 +36,7 @@ static lm_band describe_band(const lm_image *image, uint32_t band)
 
 static bool holds_classes(const lm_image *image, uint32_t band, bool *classes, lm_error *error)
 {
+    image = lm_image_band_source(image, &band);
     *classes = image->categorical || image->palette;
     if (*classes || image->picture.type == LM_SAMPLE_F32 || is_byte_colour(image) ||
         is_colour(image) || describe_band(image, band).tint) {
@@ -85,6 +86,7 @@ static lm_stretch surveyed_stretch(const lm_image *image, const lm_band_survey *
 
 bool lm_look_stretch(const lm_image *image, uint32_t band, lm_stretch *stretch, lm_error *error)
 {
+    image = lm_image_band_source(image, &band);
     if (format_stretches(image, band)) {
         *stretch = (lm_stretch){(float)image->shown_low, (float)image->shown_high};
         return true;

@@ -1,0 +1,88 @@
+#include "tiles/geo/bands.h"
+
+#include "tiles/geo/gdal.h"
+
+#include <math.h>
+
+enum {
+    MAX_NAME = 256,
+    MAX_COLOURS = 1 << 16,
+};
+
+/* An image has one nodata, so its bands must agree. */
+static void read_nodata(lm_image *image, void *dataset)
+{
+    double first = 0;
+    for (int i = 0; i < image->picture.bands; i++) {
+        int declared = 0;
+        const double value =
+            lm_gdal.GDALGetRasterNoDataValue(lm_gdal.GDALGetRasterBand(dataset, i + 1), &declared);
+        first = i == 0 ? value : first;
+        if (declared ? value != first && !(isnan(value) && isnan(first)) : i == 0) {
+            return;
+        }
+    }
+    image->has_nodata = !image->picture.alpha;
+    image->nodata = first;
+}
+
+static bool read_palette(lm_image_file *file, void *band, lm_error *error)
+{
+    lm_image *image = &file->image;
+    void *table = lm_gdal.GDALGetRasterColorTable(band);
+    const int count = table ? LM_MIN(lm_gdal.GDALGetColorEntryCount(table), MAX_COLOURS) : 0;
+    image->categorical |= lm_gdal.GDALGetRasterCategoryNames(band) != NULL;
+    if (count == 0 || image->palette || image->picture.type == LM_SAMPLE_F32) {
+        return true;
+    }
+    uint8_t(*palette)[4] = lm_image_keep(file, count * sizeof *palette, error);
+    for (int i = 0; palette && i < count; i++) {
+        const lm_gdal_colour *colour = lm_gdal.GDALGetColorEntry(table, i);
+        memcpy(palette[i],
+               (uint8_t[]){(uint8_t)colour->red, (uint8_t)colour->green, (uint8_t)colour->blue,
+                           (uint8_t)colour->alpha},
+               sizeof *palette);
+    }
+    image->palette = (const uint8_t(*)[4])palette;
+    image->palette_size = (uint32_t)count;
+    image->colour = (lm_colour_decision){"palette", "it has a colour table"};
+    return palette != NULL;
+}
+
+static bool read_band(lm_image_file *file, void *from, lm_band *band, lm_error *error)
+{
+    const double scale = lm_gdal.GDALGetRasterScale(from, NULL);
+    const double offset = lm_gdal.GDALGetRasterOffset(from, NULL);
+    if ((scale != 1 || offset != 0) && isfinite(scale) && isfinite(offset)) {
+        band->scale = scale;
+        band->offset = offset;
+    }
+    const char *name = lm_gdal.GDALGetDescription(from);
+    if (name[0]) {
+        band->name = lm_image_keep_text(file, name, strnlen(name, MAX_NAME), error);
+    }
+    return !name[0] || band->name;
+}
+
+bool lm_geo_read_bands(lm_image_file *file, void *dataset, lm_error *error)
+{
+    lm_image *image = &file->image;
+    /* Of a JP2 file with a palette, GDAL has the indexes and we have the colours. */
+    if (lm_gdal.GDALGetRasterCount(dataset) < image->picture.bands) {
+        return true;
+    }
+    lm_band *bands = lm_image_keep(file, image->picture.bands * sizeof *bands, error);
+    if (!bands) {
+        return false;
+    }
+    for (int i = 0; i < image->picture.bands; i++) {
+        bands[i] = image->bands ? image->bands[i] : bands[i];
+        if (!read_band(file, lm_gdal.GDALGetRasterBand(dataset, i + 1), &bands[i], error)) {
+            return false;
+        }
+    }
+    image->bands = bands;
+    read_nodata(image, dataset);
+    return image->picture.bands > 1 ||
+           read_palette(file, lm_gdal.GDALGetRasterBand(dataset, 1), error);
+}
