@@ -59,10 +59,9 @@ bool lm_get_viewer_settings(lm_request *request, char *path, lm_error *error)
 {
     (void)path;
     const lm_settings *settings = request->settings;
-    const char *url = settings->base_map, *attribution = settings->base_map_attribution;
     const lm_json_field fields[] = {
-        {"base_map", url ? lm_json_text(url) : json_null()},
-        {"base_map_attribution", attribution ? lm_json_text(attribution) : json_null()},
+        {"base_map", lm_json_text(settings->base_map)},
+        {"base_map_attribution", lm_json_text(settings->base_map_attribution)},
     };
     return lm_reply_json(&request->reply, lm_json_object(fields, LM_COUNT(fields)), error);
 }

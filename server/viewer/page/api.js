@@ -24,9 +24,9 @@
  * @property {number} planes
  * @property {number} default_plane
  * @property {number | string | null} nodata
- * @property {{kind: string, bidx: number[], rescale: number[][] | null}} display
+ * @property {{bidx: number[], rescale: number[][]} | null} display
  * @property {string[]} colormaps
- * @property {{stored: string, reason: string, profile: string, converted: boolean}} colour
+ * @property {{stored: string, reason: string, profile: string | null, converted: boolean}} colour
  * @property {string | null} crs
  * @property {number[] | null} bounds
  * @property {{min_zoom: number, max_zoom: number} | null} map

@@ -60,7 +60,7 @@ export function details(image, signal) {
     (image.map !== null || image.mpp_x === null) &&
       section("Place", placeFacts(image)),
     section("Colour",
-      facts([["Stored", stored], ["Because", reason], ["Profile", profile || null]])),
+      facts([["Stored", stored], ["Because", reason], ["Profile", profile]])),
     section("Stored levels", facts(image.levels.map((level) =>
       [`1:${rounded(level.downsample, 4)}`, `${dimensions(level)}, ${level.codec}`]))),
     ...image.associated.filter(({ name }) => name !== "thumbnail")

@@ -34,6 +34,11 @@ export function bandName({ index, name }) {
   return name ?? `Band ${index}`;
 }
 
+/** Damage can keep the server from knowing the default picture. @param {Image} image */
+function defaults(image) {
+  return image.display ?? { bidx: [], rescale: [] };
+}
+
 /** The band that a word means to the server: a name comes before a "b" and a number.
  * @param {Image} image @param {string} word */
 function bandOf(image, word) {
@@ -70,7 +75,7 @@ function firstBands(image, mode) {
   if (mode === "difference") {
     return [named(/^(b0?8|nir|near.?infra.?red)$/i) ?? image.bands, named(/^(b0?4|red)$/i) ?? 1];
   }
-  const bands = new Set([...image.display.bidx, ...image.channels.map(({ index }) => index)]);
+  const bands = new Set([...defaults(image).bidx, ...image.channels.map(({ index }) => index)]);
   return [...bands].slice(0, MODES[mode].roles.length);
 }
 
@@ -110,7 +115,7 @@ function typedNumber({ value, placeholder }) {
  * @param {Image} image @returns {[string, number[]][]} */
 function defaultStretches(image) {
   const { mode, bands } = readBands(image);
-  const { bidx, rescale } = image.display;
+  const { bidx, rescale } = defaults(image);
   const shown = mode === "default" ? bidx : bands;
   if (mode === "difference" || shown.length > MODES.three.roles.length) {
     return [["Stretch", mode === "difference" ? [-1, 1] : []]];
@@ -118,7 +123,7 @@ function defaultStretches(image) {
   const whole = image.sample_type === "uint8" ? [0, 255] : [];
   return shown.map((index) => [
     `Stretch of ${bandName(image.channels[index - 1] ?? { index, name: null })}`,
-    rescale?.[bidx.indexOf(index)] ?? whole,
+    rescale[bidx.indexOf(index)] ?? whole,
   ]);
 }
 
@@ -152,7 +157,7 @@ function stretchFields(image, change) {
 /** @param {Image} image @param {Change} change */
 function colourFields(image, change) {
   const { mode, bands } = readBands(image);
-  const count = mode === "difference" ? 1 : (bands.length || image.display.bidx.length);
+  const count = mode === "difference" ? 1 : (bands.length || defaults(image).bidx.length);
   /** @param {string} label @param {string} name @param {string[][]} options */
   const setting = (label, name, options) => field(label, menu(name, options,
     readRoute().parameters.get(name) ?? "", (value) => change({ [name]: value || null })));
