@@ -61,6 +61,8 @@ server_libserver_la_SOURCES = \
   server/settings/values.c server/settings/values.h \
   server/text.c server/text.h
 
+include server/viewer/local.mk
+
 bin_PROGRAMS += lamella
 lamella_SOURCES = server/main.c
 lamella_LDADD = server/libserver.la libcore.la libdevice.la

@@ -24,6 +24,8 @@ static const struct {
     {EXACTLY("/session"), lm_get_session, LM_ROUTE_OPEN},
     {EXACTLY("/healthz"), lm_get_health, LM_ROUTE_OPEN},
     {EXACTLY("/metrics"), lm_get_metrics, LM_ROUTE_METRICS},
+    {EXACTLY("/viewer/settings.json"), lm_get_viewer_settings, LM_ROUTE_GET},
+    {BELOW("/viewer/"), lm_get_viewer_file, LM_ROUTE_OPEN},
     {EXACTLY("/"), lm_get_home, LM_ROUTE_OPEN},
 };
 

@@ -1,4 +1,4 @@
-/* /, /healthz and /metrics */
+/* /healthz and /metrics */
 #include "config.h"
 #include "server/http/http.h"
 #include "server/json.h"
@@ -6,20 +6,6 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
-
-bool lm_get_home(lm_request *request, char *path, lm_error *error)
-{
-    (void)path;
-    static const char page[] =
-        "Lamella " PACKAGE_VERSION "\n\n"
-        "/images                        the images, a page at a time\n"
-        "/images/{id}                   one image's size, levels and tile URL\n"
-        "/tiles/{id}/{z}/{x}/{y}.jpg    a tile, or .png; 0/0/0 shows the whole image\n"
-        "/tiles/{z}/{x}/{y}.jpg         the same, where one file is served\n"
-        "/healthz                       health and the backend in use\n"
-        "/metrics                       Prometheus metrics\n";
-    return lm_reply_text(&request->reply, "text/plain; charset=utf-8", strdup(page), error);
-}
 
 /* A failed GPU leaves a server that still answers, so the HTTP status stays 200. */
 bool lm_get_health(lm_request *request, char *path, lm_error *error)

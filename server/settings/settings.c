@@ -3,6 +3,7 @@
 
 #include "server/privacy.h"
 #include "server/settings/overrides.h"
+#include "server/viewer/base_map.h"
 #include "tiles/engine/engine.h"
 
 #include <stdio.h>
@@ -45,6 +46,19 @@ static bool store_path(const lm_option *option, json_t *value, void *field, lm_e
     free(*path);
     *path = strdup(json_string_value(value));
     return *path || lm_fail_memory(error);
+}
+
+static bool store_base_map(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    return lm_base_map_origin(TEXT(value), &(lm_map_origin){""}, error) &&
+           store_path(option, value, field, error);
+}
+
+static bool store_caption(const lm_option *option, json_t *value, void *field, lm_error *error)
+{
+    return json_string_length(value) > 0
+               ? store_path(option, value, field, error)
+               : lm_fail(error, LM_ERROR_ARGUMENT, "it takes some text, not \"%s\"", TEXT(value));
 }
 
 static bool store_switch(const lm_option *option, json_t *value, void *field, lm_error *error)
@@ -346,6 +360,10 @@ const lm_option lm_options[] = {
      FIELD(store_origins, cors_origins)},
     {"reveal", "reveal", "A,B", "what may identify a patient: label, macro, extra, text",
      SERVING | LM_IN_INFO, FIELD(store_revealed, reveal)},
+    {"base-map", "base_map", "URL", "XYZ tiles that the viewer shows beneath maps", SERVING,
+     FIELD(store_base_map, base_map)},
+    {"base-map-attribution", "base_map_attribution", "TEXT", "their credit", SERVING,
+     FIELD(store_caption, base_map_attribution)},
     {"log-requests", "log_requests", NULL, "log every request, not only failures", SERVING,
      FIELD(store_switch, log_requests)},
 };
@@ -381,6 +399,8 @@ void lm_settings_free(lm_settings *settings)
     free(settings->tls_key);
     free(settings->access_log);
     free(settings->gpu);
+    free(settings->base_map);
+    free(settings->base_map_attribution);
     lm_tokens_free(&settings->tokens);
     json_decref(settings->allowed_hosts);
     json_decref(settings->cors_origins);

@@ -32,6 +32,7 @@ typedef struct {
     json_t *overrides, *stacks;           /* as in the file, or NULL */
     lm_tokens tokens;
     char *link_secret, *public_url, *proxy_header, *tls_certificate, *tls_key, *access_log, *gpu;
+    char *base_map, *base_map_attribution;
     uint32_t expires; /* seconds */
     uint32_t queue_length, queue_seconds, overload_ms, bulk_threads, region_pixels, patch_count;
     size_t body_bytes;
