@@ -142,14 +142,12 @@ bool lm_device_copy(void *to, size_t to_pitch, const void *from, size_t row_byte
     return check(status, error) && check(cudaStreamSynchronize(copy_stream), error);
 }
 
-/* The per-thread stream's handle would name the calling thread's, which may be another. */
 lm_fence *lm_fence_after(const uintptr_t *stream)
 {
     const our_device scope;
     cudaEvent_t event;
-    if (stream && (cudaStream_t)*stream != cudaStreamPerThread &&
-        cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming) ==
-            cudaSuccess) {
+    if (stream && cudaEventCreateWithFlags(&event, cudaEventBlockingSync |
+                                                       cudaEventDisableTiming) == cudaSuccess) {
         if (cudaEventRecord(event, (cudaStream_t)*stream) == cudaSuccess) {
             return (lm_fence *)event;
         }

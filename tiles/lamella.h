@@ -250,8 +250,8 @@ typedef struct {
     uint32_t sample_count;
 } lamella_buffer;
 
-/* Reads a region of any size on all threads, within the budget. If the region and the buffer are
- * sound but reading fails, the region's samples are 0. */
+/* Reads a region of any size on all threads, within the budget. A region that fits its buffer but
+ * cannot be read leaves zeros there. */
 bool lamella_read(const lamella_region *region, const lamella_buffer *buffer, lamella_error *error);
 
 /* The same for `count` regions of any images together. Each fails alone, with its reason in
@@ -295,7 +295,7 @@ void lamella_batch_release(const lamella_batch *batch);
 
 /* Orders a device batch against a cudaStream_t, which must outlive it: its memory is reused only
  * after the work that the stream was given before the last release. That release then returns at
- * once. With no stream named, or several, it waits for the whole device instead. */
+ * once. With no stream named, several, or cudaStreamPerThread, it waits for the whole device. */
 void lamella_batch_use_on_stream(const lamella_batch *batch, void *stream);
 
 /* A new batch with the same surfaces on the host, made in one copy. */
@@ -304,6 +304,10 @@ const lamella_batch *lamella_batch_download(const lamella_batch *batch, lamella_
 /* Copies one surface, wherever it lives, into the caller's buffer. */
 bool lamella_batch_copy(const lamella_batch *batch, size_t index, const lamella_buffer *buffer,
                         lamella_error *error);
+
+/* The batch as a DLPack tensor of count x height x width x samples, with no copy. Its surfaces must
+ * be alike. The tensor retains the batch until its deleter is called. */
+struct DLManagedTensor *lamella_batch_to_dlpack(const lamella_batch *batch, lamella_error *error);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

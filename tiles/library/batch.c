@@ -8,8 +8,9 @@
 
 #define LARGEST_SURFACE ((size_t)4 << 30)
 
-/* In place of a stream: none was named, or several were. No handle is odd but CUDA's own 1. */
-static const uintptr_t NO_STREAM = 3, MANY_STREAMS = 5;
+/* In place of a stream: none was named, or several were. The second is cudaStreamPerThread's
+ * handle, which is as good as several. */
+static const uintptr_t NO_STREAM = UINTPTR_MAX, MANY_STREAMS = 2;
 
 typedef struct {
     lamella_batch batch;
@@ -61,9 +62,9 @@ static size_t next_offset(size_t end, const lamella_surface *surface)
     return lm_align(end, lm_sample_bytes(surface->type));
 }
 
-static bool plan(lm_task *task, const lamella_region *region)
+static bool shape(lm_task *task, const lamella_region *region)
 {
-    return lm_order_make(region, &task->order, &task->error) &&
+    return lm_order_shape(region, &task->order, &task->error) &&
            (lm_layout_bytes(&task->order.layout) <= LARGEST_SURFACE ||
             lm_fail(&task->error, LM_ERROR_LIMIT, "a surface has at most %zu GiB",
                     LARGEST_SURFACE >> 30));
@@ -75,7 +76,8 @@ static bool lay_out(counted_batch *made, lm_task *tasks, const lamella_region *r
     size_t *end = &made->batch.size;
     for (size_t i = 0; i < made->batch.count; i++) {
         lamella_surface *surface = &made->surfaces[i];
-        if (plan(&tasks[i], regions ? &regions[i] : NULL)) {
+        if (shape(&tasks[i], regions ? &regions[i] : NULL)) {
+            lm_order_locate(&regions[i], &tasks[i].order, &tasks[i].error);
             *surface = lm_order_surface(&tasks[i].order);
         }
         *end = next_offset(*end, surface) + surface->size;

@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += tiles/libinterface.la
 tiles_libinterface_la_SOURCES = \
   tiles/library/batch.c \
+  tiles/library/dlpack.c \
   tiles/library/errors.c tiles/library/errors.h \
   tiles/library/fulfil.c tiles/library/fulfil.h \
   tiles/library/handle.c tiles/library/handle.h \
@@ -25,3 +26,7 @@ include_HEADERS = tiles/lamella.h
 pkgconfigdir = $(libdir)/pkgconfig
 nodist_pkgconfig_DATA = lamella.pc
 EXTRA_DIST += tiles/library/lamella.map
+
+EXTRA_DIST += python/pyproject.toml python/lamella/__init__.py python/lamella/_c.py \
+  python/lamella/_device.py python/lamella/_image.py python/lamella/_patches.py \
+  python/lamella/py.typed

@@ -18,15 +18,33 @@ static const struct {
     [LAMELLA_PIXELS_SRGBA] = {true, true, LM_ICC_SRGB},
 };
 
-static bool check_region(const lamella_region *region, lm_error *error)
+bool lm_order_shape(const lamella_region *region, lm_order *order, lm_error *error)
 {
     if (!region || !region->image) {
         return lm_fail(error, LM_ERROR_ARGUMENT, "the region has no image");
     }
-    const lm_image *image = region->image->image;
     if (region->width == 0 || region->height == 0) {
         return lm_fail(error, LM_ERROR_ARGUMENT, "the region is empty");
     }
+    if ((size_t)region->pixels >= LM_COUNT(formats)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "no pixel format %u", region->pixels);
+    }
+    const lm_image *image = region->image->image;
+    lm_layout layout = formats[region->pixels].painted ? (lm_layout){.bands = 3} : image->picture;
+    layout.alpha |= formats[region->pixels].alpha;
+    layout.width = region->width;
+    layout.height = region->height;
+    *order = (lm_order){.image = image, .layout = layout};
+    uint64_t bytes;
+    return (lm_checked_multiply(lm_layout_pitch(&layout), layout.height, &bytes) &&
+            bytes <= PTRDIFF_MAX) ||
+           lm_fail(error, LM_ERROR_LIMIT, "the size of %u x %u pixels overflows", layout.width,
+                   layout.height);
+}
+
+static bool view_whole(const lm_image *image, const lamella_region *region, lm_view *view,
+                       lm_error *error)
+{
     if (region->level >= image->level_count) {
         return lm_fail(error, LM_ERROR_NOT_FOUND, "no level %u: the image has %u", region->level,
                        image->level_count);
@@ -35,18 +53,10 @@ static bool check_region(const lamella_region *region, lm_error *error)
         return lm_fail(error, LM_ERROR_NOT_FOUND, "no plane %u: the image has %u", region->plane,
                        image->plane_count);
     }
-    if (region->mpp != 0 && region->level != 0) {
-        return lm_fail(error, LM_ERROR_ARGUMENT, "give a level or mpp, not both");
-    }
-    return (size_t)region->pixels < LM_COUNT(formats) ||
-           lm_fail(error, LM_ERROR_ARGUMENT, "no pixel format %u", region->pixels);
-}
-
-static bool view_whole(const lm_image *image, const lamella_region *region, lm_view *view,
-                       lm_error *error)
-{
     if (region->mpp != 0) {
-        return lm_view_of_mpp(image, region->mpp, view, error);
+        return region->level == 0
+                   ? lm_view_of_mpp(image, region->mpp, view, error)
+                   : lm_fail(error, LM_ERROR_ARGUMENT, "give a level or mpp, not both");
     }
     const lm_level *level = &image->levels[region->level];
     *view = (lm_view){.width = level->width,
@@ -56,19 +66,14 @@ static bool view_whole(const lm_image *image, const lamella_region *region, lm_v
     return true;
 }
 
-static void choose_format(lm_order *order, const lamella_region *region)
+static void choose_format(lm_view *view, const lamella_region *region)
 {
-    lm_view *view = &order->view;
     view->encoding.format = LM_FORMAT_RAW;
     view->painted = formats[region->pixels].painted;
     view->with_alpha = formats[region->pixels].alpha;
     view->opaque = view->painted && !view->with_alpha;
     view->style.icc = (uint8_t)formats[region->pixels].icc;
     view->style.plane = (uint16_t)region->plane;
-    order->layout = view->painted ? (lm_layout){.bands = 3} : order->image->picture;
-    order->layout.alpha |= view->with_alpha;
-    order->layout.width = region->width;
-    order->layout.height = region->height;
 }
 
 /* How many of `count` positions from `first` lie from 0 to `extent`. */
@@ -95,22 +100,14 @@ static void clip(lm_order *order, const lamella_region *region)
                                   view->width, view->height};
 }
 
-bool lm_order_make(const lamella_region *region, lm_order *order, lm_error *error)
+bool lm_order_locate(const lamella_region *region, lm_order *order, lm_error *error)
 {
-    if (!check_region(region, error)) {
-        return false;
-    }
-    *order = (lm_order){.image = region->image->image};
     if (!view_whole(order->image, region, &order->view, error)) {
         return false;
     }
-    choose_format(order, region);
+    choose_format(&order->view, region);
     clip(order, region);
-    uint64_t bytes;
-    return (lm_checked_multiply(lm_layout_pitch(&order->layout), region->height, &bytes) &&
-            bytes <= PTRDIFF_MAX) ||
-           lm_fail(error, LM_ERROR_LIMIT, "the size of %u x %u pixels overflows", region->width,
-                   region->height);
+    return true;
 }
 
 lamella_surface lm_order_surface(const lm_order *order)
@@ -143,7 +140,8 @@ bool lamella_describe(const lamella_region *region, lamella_surface *surface)
 {
     lm_order order;
     lm_error cause;
-    const bool sound = lm_order_make(region, &order, &cause);
+    const bool sound =
+        lm_order_shape(region, &order, &cause) && lm_order_locate(region, &order, &cause);
     *surface = sound ? lm_order_surface(&order) : (lamella_surface){0};
     return sound || lm_publish_error(&surface->error, &cause);
 }

@@ -12,8 +12,10 @@ typedef struct {
     lm_view view;       /* and its view */
 } lm_order;
 
-/* The size of the layout fits a ptrdiff_t. */
-bool lm_order_make(const lamella_region *region, lm_order *order, lm_error *error);
+/* An order is made in two steps, since a region of a level that does not exist still has its place
+ * in an array. After the first, it has a layout whose size fits a ptrdiff_t. */
+bool lm_order_shape(const lamella_region *region, lm_order *order, lm_error *error);
+bool lm_order_locate(const lamella_region *region, lm_order *order, lm_error *error);
 
 /* With no data, and no error. */
 lamella_surface lm_order_surface(const lm_order *order);

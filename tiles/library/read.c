@@ -7,9 +7,10 @@
 static void prepare(lm_task *task, const lamella_region *region, const lamella_buffer *buffer)
 {
     lm_target target;
-    if (lm_order_make(region, &task->order, &task->error) &&
+    if (lm_order_shape(region, &task->order, &task->error) &&
         lm_target_make(buffer, &task->order.layout, &target, &task->error)) {
         task->target = target;
+        lm_order_locate(region, &task->order, &task->error);
     }
 }
 

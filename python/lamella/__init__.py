@@ -1,0 +1,28 @@
+"""Patches of whole-slide and geospatial images, as NumPy arrays or on the GPU."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from . import _c
+from ._c import Error
+from ._device import DeviceArray
+from ._image import Image, Level
+from ._patches import PatchError, choice, read_patches, read_region, unsigned
+
+__all__ = ["DeviceArray", "Error", "Image", "Level", "PatchError", "configure", "read_patches",
+           "read_region", "start_gpu"]
+__version__: str = _c.version().decode()
+
+
+def configure(*, memory: int = 0, gpu_memory: int = 0, threads: int = 0,
+              backend: Literal["auto", "cpu", "cuda"] | None = None) -> None:
+    """Replaces the process's settings. Sizes are in bytes; what is left out has its default."""
+    _c.configure(_c.Settings(unsigned("memory", memory, bits=63),
+                             unsigned("gpu_memory", gpu_memory, bits=63),
+                             unsigned("threads", threads), choice("backend", backend, _c.BACKENDS)))
+
+
+def start_gpu() -> None:
+    """Starts CUDA now, on the calling thread's current device, or raises the reason."""
+    _c.start_gpu()

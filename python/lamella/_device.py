@@ -1,0 +1,101 @@
+"""Patches on the GPU, and the two protocols by which array libraries take them."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int, c_void_p, py_object
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _c
+
+DL_CUDA = 2
+DELETER_OFFSET = 56  # in a DLManagedTensor
+LEGACY_STREAM = 1
+ANY_STREAM = 2  # cudaStreamPerThread, for which the library waits for the whole device
+CAPSULE_NAME = b"dltensor"
+
+Deleter = CFUNCTYPE(None, c_void_p)
+new_capsule = PYFUNCTYPE(py_object, c_void_p, c_char_p, Deleter)(
+    ("PyCapsule_New", ctypes.pythonapi))
+has_name = PYFUNCTYPE(c_int, c_void_p, c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
+pointer_of = PYFUNCTYPE(c_void_p, c_void_p, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+
+
+def delete_if_untaken(capsule: int) -> None:
+    """A consumer renames the capsule, and deletes the tensor itself."""
+    if has_name(capsule, CAPSULE_NAME):
+        tensor = pointer_of(capsule, CAPSULE_NAME)
+        Deleter(c_void_p.from_address(tensor + DELETER_OFFSET).value or 0)(tensor)
+
+
+capsule_destructor = Deleter(delete_if_untaken)
+
+
+class Batch:
+    """Holds a `lamella_batch` whose surfaces make an array."""
+
+    def __init__(self, pointer: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        weakref.finalize(self, _c.batch_release, pointer).atexit = False
+        self._pointer = pointer
+        self.shape, self.dtype = shape, dtype
+
+    def _interface(self) -> dict[str, Any]:
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "strides": None,
+                "data": (self._pointer.contents.data if self.shape[0] else 0, False)}
+
+
+class HostBatch(Batch):
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return self._interface()
+
+
+class DeviceArray(Batch):
+    """Patches in GPU memory, for `torch.from_dlpack` or `cupy.from_dlpack`, which do not copy."""
+
+    @property
+    def device(self) -> int:
+        """The CUDA ordinal."""
+        return int(self._pointer.contents.device)
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The work that reading took, as in `lamella_counters`."""
+        counters = self._pointer.contents.counters
+        return {field[0]: getattr(counters, field[0]) for field in _c.Counters._fields_}
+
+    def numpy(self) -> NDArray[Any]:
+        """Downloads the patches, in one copy."""
+        if not self.shape[0]:
+            return np.empty(self.shape, self.dtype)
+        return np.asarray(HostBatch(_c.batch_download(self._pointer), self.shape, self.dtype))
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        _c.batch_use_on_stream(self._pointer, ANY_STREAM)
+        return self._interface() | {"stream": None}
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DL_CUDA, self.device
+
+    def __dlpack__(self, *, stream: int | None = None, max_version: tuple[int, int] | None = None,
+                   dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> object:
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError("the patches are handed over in place; numpy() downloads them")
+        # Only the default stream is sure to outlive the tensor.
+        is_default = stream in (None, 0, LEGACY_STREAM)
+        _c.batch_use_on_stream(self._pointer, LEGACY_STREAM if is_default else ANY_STREAM)
+        return new_capsule(_c.batch_to_dlpack(self._pointer), CAPSULE_NAME, capsule_destructor)
+
+    def __array__(self, *arguments: object, **options: object) -> NDArray[Any]:
+        raise TypeError("the patches are on the GPU; numpy() downloads them")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<lamella.DeviceArray {self.shape} {self.dtype} on cuda:{self.device}>"

@@ -1,0 +1,113 @@
+"""Open images and their metadata."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _c
+
+
+@dataclass(frozen=True)
+class Level:
+    width: int
+    height: int
+    downsample: float
+    tile_width: int
+    tile_height: int
+    codec: str
+
+
+class Handle:
+    """Closes with its last reference, so a read on another thread outlives `Image.close`."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+        weakref.finalize(self, _c.close, address).atexit = False
+
+
+def text(value: bytes | None) -> str:
+    return (value or b"").decode(errors="replace")
+
+
+class Image:
+    """A slide or a raster. It can be shared by threads, inherited by fork, and pickled.
+
+    With `associated`, it is that picture of the file, such as "thumbnail" or "label".
+    """
+
+    def __init__(self, path: str | os.PathLike[str], associated: str | None = None) -> None:
+        self.path = os.path.join(os.getcwd(), path)
+        self._name = associated
+        encoded, subject = os.fsencode(path), f"{os.fspath(path)}: "
+        if b"\0" in encoded:
+            raise ValueError("the path holds a null character")
+        handle = Handle(_c.open_path(encoded, 0, subject=subject))
+        if associated is not None:
+            name = associated.encode()
+            handle = Handle(_c.open_associated(handle.address, name, subject=subject))
+        self._handle: Handle | None = handle
+        self._describe(_c.image_info(handle.address).contents)
+
+    def _describe(self, info: _c.Info) -> None:
+        self.format = text(info.format)
+        self.width: int = info.width
+        self.height: int = info.height
+        self.levels = tuple(
+            Level(one.width, one.height, one.downsample, one.tile_width, one.tile_height,
+                  text(one.codec)) for one in info.levels[:info.level_count])
+        self.dtype: np.dtype[Any] = np.dtype(_c.TYPES[info.type])
+        self.bands = tuple(text(band.name) for band in info.bands[:info.band_count])
+        self.has_mask: bool = info.has_mask
+        self.nodata: float | None = info.nodata if info.has_nodata else None
+        self.planes: int = info.plane_count
+        self.mpp: tuple[float, float] | None = (info.mpp_x, info.mpp_y) if info.mpp_x else None
+        self.magnification: float | None = info.magnification or None
+        self.properties = {text(one.name): text(one.value)
+                           for one in info.properties[:info.property_count]}
+        self.associated = tuple(text(one.name) for one in info.associated[:info.associated_count])
+        place = info.georeference.contents if info.georeference else _c.Georeference()
+        self.crs = text(place.crs) or None
+        self.transform: tuple[float, ...] | None = (
+            tuple(place.transform[:6]) if place.transform else None)
+        self._profile_size: int = info.profile_size
+
+    def _hold(self) -> Handle:
+        handle = self._handle
+        if handle is None:
+            raise ValueError("the image is closed")
+        return handle
+
+    def size_at(self, mpp: float) -> tuple[int, int]:
+        """The width and height at that many micrometres a pixel."""
+        handle, width, height = self._hold(), ctypes.c_uint32(), ctypes.c_uint32()
+        _c.size_at_mpp(handle.address, mpp, width, height)
+        return width.value, height.value
+
+    def read_profile(self) -> bytes | None:
+        """The ICC profile, if there is one."""
+        if not self._profile_size:
+            return None
+        handle, profile = self._hold(), ctypes.create_string_buffer(self._profile_size)
+        _c.read_profile(handle.address, profile, len(profile))
+        return profile.raw
+
+    def close(self) -> None:
+        self._handle = None
+
+    def __enter__(self) -> Image:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[type[Image], tuple[str, str | None]]:
+        return Image, (self.path, self._name)
+
+    def __repr__(self) -> str:
+        return f"<lamella.Image {self.path!r}, {self.format}, {self.width} x {self.height}>"

@@ -1,0 +1,25 @@
+"""Where the shared libraries are, and what the Python tests of the library share."""
+
+import pathlib
+import re
+import subprocess
+import sys
+
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "server"))
+
+import images  # noqa: E402, F401
+from harness import BUILD, CORPUS, PATIENCE, ROOT  # noqa: E402, F401
+
+LIBRARY = BUILD / ".libs/liblamella.so.0"
+EMULATED = BUILD / "tests/library/.libs/liblamella.so.0"
+SANITIZER = re.search(r"^CFLAGS = .*?(-fsanitize=\S+)|\Z", (BUILD / "Makefile").read_text(), re.M)[1]
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, timeout=PATIENCE, **options)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
+    return done.stdout
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
