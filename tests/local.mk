@@ -21,5 +21,6 @@ include tests/format/local.mk
 include tests/view/local.mk
 include tests/warp/local.mk
 include tests/engine/local.mk
+include tests/library/local.mk
 include tests/server/local.mk
 endif
