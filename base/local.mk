@@ -8,4 +8,5 @@ libcore_la_SOURCES += \
   base/log.c base/log.h \
   base/portable.h \
   base/reader.h \
+  base/references.h \
   base/values.c base/values.h

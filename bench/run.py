@@ -29,6 +29,7 @@ import http_rows
 import inputs
 import map_rows
 import overload_rows
+import patch_rows
 import report
 import servers
 import viewer
@@ -36,6 +37,7 @@ import window_rows
 from model import Bench, Details, Failed, Row, Skipped
 
 ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
+        *patch_rows.rows(),
         *window_rows.rows(), *map_rows.rows(),
         *overload_rows.rows(),
         *deep_zoom_rows.rows()]

@@ -1,6 +1,7 @@
 #include "tiles/image.h"
 
 #include "base/clock.h"
+#include "base/references.h"
 #include "decoder/execute.h"
 #include "tiles/format/members.h"
 #include "tiles/format/stack.h"
@@ -181,7 +182,7 @@ void lm_image_retain(const lm_image *image)
 void lm_image_release(const lm_image *image)
 {
     lm_image_file *file = file_of(image);
-    if (file && atomic_fetch_sub(&file->references, 1) == 1) {
+    if (file && lm_drop_reference(&file->references)) {
         destroy_file(file);
     }
 }

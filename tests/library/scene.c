@@ -2,7 +2,7 @@
 
 static test_folder folder;
 
-int scene_run(const char *name, TCase *tests)
+static void write_slides(void)
 {
     static const slide_fault faults[] = {{SLIDE_MISSING, 0, 1, 0}, {SLIDE_GARBAGE, 0, 2, 1}};
     slide_options options = {SCENE_WIDTH,      SCENE_HEIGHT,   SCENE_TILE,
@@ -12,12 +12,20 @@ int scene_run(const char *name, TCase *tests)
     options.faults = faults;
     options.fault_count = LM_COUNT(faults);
     test_write_slide(&folder, "faulty.svs", &options);
+}
+
+static void remove_slides(void)
+{
+    test_folder_destroy(&folder);
+}
+
+int scene_run(const char *name, TCase *tests)
+{
+    tcase_add_unchecked_fixture(tests, write_slides, remove_slides);
     Suite *suite = suite_create(name);
     tcase_set_timeout(tests, 120);
     suite_add_tcase(suite, tests);
-    const int status = test_run(suite);
-    test_folder_destroy(&folder);
-    return status;
+    return test_run(suite);
 }
 
 const char *scene_path(const char *name)

@@ -1,5 +1,6 @@
 /* Batches: surfaces that lie end to end in one counted allocation, on the host or the device. */
 #include "base/checked.h"
+#include "base/references.h"
 #include "tiles/library/errors.h"
 #include "tiles/library/fulfil.h"
 #include "tiles/library/spares.h"
@@ -14,7 +15,7 @@ static const uintptr_t NO_STREAM = UINTPTR_MAX, MANY_STREAMS = 2;
 
 typedef struct {
     lamella_batch batch;
-    atomic_size_t references;
+    atomic_uint references;
     atomic_uintptr_t stream;
     lm_device_memory memory;
     lamella_surface surfaces[];
@@ -194,7 +195,7 @@ void lamella_batch_retain(const lamella_batch *batch)
 
 void lamella_batch_release(const lamella_batch *batch)
 {
-    if (batch && atomic_fetch_sub(&counted(batch)->references, 1) == 1) {
+    if (batch && lm_drop_reference(&counted(batch)->references)) {
         destroy(counted(batch));
     }
 }

@@ -1,0 +1,131 @@
+#!/usr/bin/env python3
+"""Reads 256 px patches through the Python package or OpenSlide, and prints its figures as JSON."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model import HERE, NOT_INSTALLED, Details
+
+sys.path.append(str(HERE.parent / "python"))
+
+SIDE = 256
+# Patches a call, and the budget in MiB. The first, with the default budget, is the row's figure.
+VARIANTS = ((1024, 256), (256, 256), (4096, 256), (4096, 2048))
+
+Origins = NDArray[np.int64]
+
+
+def cold_origins(width: int, height: int, tile: int, aligned: bool) -> Origins:
+    """In random order, and no two share a tile."""
+    random = np.random.default_rng(1)
+    step = -(-SIDE // tile) * tile + (0 if aligned else tile)
+    x, y = np.meshgrid(np.arange(width // step), np.arange(height // step))
+    origins: Origins = random.permutation(np.column_stack([x.ravel(), y.ravel()]) * step)
+    return origins if aligned else origins + random.integers(1, tile, origins.shape)
+
+
+def timed(read: Callable[[Origins], object], origins: Origins, batch: int,
+          seconds: float) -> Details:
+    done, start, cpu = 0, time.perf_counter(), time.process_time()
+    while done < len(origins) and time.perf_counter() < start + seconds:
+        part = origins[done:done + batch]
+        read(part)
+        done += len(part)
+    wall, cpu = time.perf_counter() - start, time.process_time() - cpu
+    return {"per_second": done / wall, "cpu_ms": 1000 * cpu / done, "patches": done, "batch": batch}
+
+
+def check_tensor(slide: Any, origins: Origins) -> None:
+    import lamella
+    import torch
+
+    origins = np.vstack([origins, [(-9, -9), (slide.width - 9, 5)]])
+    patches = lamella.read_patches(slide, origins, SIDE, device="cuda")
+    tensor = torch.from_dlpack(patches)
+    if torch.as_tensor(patches, device="cuda").data_ptr() != tensor.data_ptr():
+        sys.exit("PyTorch copied the patches")
+    del patches
+    lamella.configure(backend="cpu")
+    if not np.array_equal(tensor.cpu().numpy(), lamella.read_patches(slide, origins, SIDE)):
+        sys.exit("the tensor differs from the patches of the CPU")
+
+
+def to_tensors(path: Path, aligned: bool, seconds: float) -> Details:
+    import torch
+
+    import lamella
+
+    slide = lamella.Image(path)
+    origins = cold_origins(slide.width, slide.height, slide.levels[0].tile_width, aligned)
+    total, counters = torch.zeros((), device="cuda"), Counter[str]()
+
+    def read(part: Origins) -> None:
+        patches = lamella.read_patches(slide, part, SIDE, device="cuda")
+        counters.update(patches.counters)
+        total.add_(torch.from_dlpack(patches)[:, -1, -1].sum())
+
+    figures = []
+    for (batch, memory), share in zip(VARIANTS, np.array_split(origins, len(VARIANTS))):
+        lamella.configure(memory=memory << 20)
+        warm_up, measured = np.split(share, [min(batch, len(share) // 2)])
+        read(warm_up)
+        counters.clear()
+        figures.append(timed(read, measured, batch, seconds) | {"memory_mib": memory, **counters})
+    check_tensor(slide, origins[:200])
+    return figures[0] | {"others": figures[1:], "version": torch.__version__}
+
+
+def to_arrays(path: Path, who: str, batch: int, seconds: float) -> Details:
+    import lamella
+
+    lamella.configure(backend="cpu")
+    slide = lamella.Image(path)
+    origins = cold_origins(slide.width, slide.height, slide.levels[0].tile_width, False)
+    if who == "lamella":
+        return timed(lambda part: lamella.read_patches(slide, part, SIDE), origins, batch, seconds)
+    import openslide
+
+    theirs = openslide.OpenSlide(str(path))
+
+    def read(part: Origins) -> NDArray[np.uint8]:
+        return np.asarray(theirs.read_region(part[0].tolist(), 0, (SIDE, SIDE)))
+
+    figures = timed(read, origins, 1, seconds)
+    ours = lamella.read_patches(slide, origins[:1], SIDE, pixels="rgba")
+    if np.abs(ours.astype(int) - read(origins)).max() > 3:
+        sys.exit("the patch differs from OpenSlide's")
+    return figures | {"version": openslide.__library_version__}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("slide", type=Path)
+    parser.add_argument("what", choices=["unaligned", "aligned", "lamella", "openslide"],
+                        help="the first two go to PyTorch on the GPU, the others to NumPy")
+    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--batch", type=int, default=1, help="patches a call, for lamella")
+    arguments = parser.parse_args()
+    try:
+        if arguments.what.endswith("aligned"):
+            figures = to_tensors(arguments.slide, arguments.what == "aligned", arguments.seconds)
+        else:
+            figures = to_arrays(arguments.slide, arguments.what, arguments.batch, arguments.seconds)
+    except ImportError as reason:
+        print(reason, file=sys.stderr)
+        sys.exit(NOT_INSTALLED)
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
