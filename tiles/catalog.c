@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "tiles/engine/lock.h"
+#include "tiles/format/dicom/survey.h"
 #include "tiles/format/members.h"
+#include "tiles/format/openslide/handles.h"
 #include "tiles/listing.h"
 #include "tiles/overrides.h"
 
@@ -126,7 +128,8 @@ static bool reclaim_anything(void *context, size_t bytes)
 {
     lm_catalog *catalog = context;
     return lm_page_cache_shrink(catalog->open_settings.pages, bytes) ||
-           close_idle(catalog, INFINITY);
+           lm_dicom_surveys_shrink(catalog->open_settings.surveys) ||
+           lm_handles_shrink(catalog->open_settings.handles) || close_idle(catalog, INFINITY);
 }
 
 static lm_catalog *allocate_catalog(lm_budget *budget)
@@ -161,10 +164,14 @@ static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_
     catalog->open_settings.folder = catalog->folder;
     catalog->open_settings.sources = catalog->sources;
     catalog->open_settings.pages = lm_page_cache_create(catalog->open_settings.budget);
+    catalog->open_settings.surveys = lm_dicom_surveys_create(catalog->open_settings.budget);
+    catalog->open_settings.handles =
+        lm_handles_create(catalog->open_settings.budget, catalog->folder);
     catalog->open_settings.whole_images = settings->whole_images;
     catalog->overrides = lm_overrides_create(settings->overrides, settings->override_count);
     catalog->open_settings.overrides = catalog->overrides;
-    return (catalog->sources && catalog->open_settings.pages && catalog->overrides) ||
+    return (catalog->sources && catalog->open_settings.pages && catalog->open_settings.surveys &&
+            catalog->open_settings.handles && catalog->overrides) ||
            lm_fail_memory(error);
 }
 
@@ -190,6 +197,8 @@ void lm_catalog_destroy(lm_catalog *catalog)
     while (close_idle(catalog, INFINITY)) {
     }
     lm_overrides_destroy(catalog->overrides);
+    lm_handles_destroy(catalog->open_settings.handles);
+    lm_dicom_surveys_destroy(catalog->open_settings.surveys);
     lm_page_cache_destroy(catalog->open_settings.pages);
     lm_source_pool_destroy(catalog->sources);
     lm_folder_destroy(catalog->folder);

@@ -73,6 +73,8 @@ typedef struct {
  * case and accents. Unless `within` is NULL, only ids in those places. */
 bool lm_catalog_list(lm_catalog *catalog, const lm_places *within, const char *search,
                      const char *after, size_t limit, lm_listing *listing, lm_error *error);
+/* Adds a copy of the id. Returns false if memory is short. */
+bool lm_listing_append(lm_listing *listing, const char *id);
 void lm_listing_free(lm_listing *listing);
 
 typedef struct {

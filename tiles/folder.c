@@ -256,3 +256,10 @@ int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *
     const int parent = open_parent(folder->root, &path, error);
     return parent < 0 ? -1 : step_into(parent, path, READ_FLAGS | O_DIRECTORY | O_NOFOLLOW, error);
 }
+
+int lm_folder_follow_directory(const lm_folder *folder, const char *id, lm_error *error)
+{
+    char real[PATH_MAX];
+    const char *path = id[0] ? resolve(folder, id, real, error) : id;
+    return path ? lm_folder_open_directory(folder, path, error) : -1;
+}

@@ -28,6 +28,9 @@ int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *st
 /* A descriptor of the directory `id`, which has no links in it and is "" for the top, or -1. */
 int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *error);
 
+/* The same for an id that may lead through links. */
+int lm_folder_follow_directory(const lm_folder *folder, const char *id, lm_error *error);
+
 /* Opens a directory's entry for reading, with no wait and through no link; -1 and errno if not. */
 int lm_folder_open_entry(int directory, const char *name);
 

@@ -50,6 +50,15 @@ void *lm_image_allocate(lm_image_file *file, size_t size, lm_error *error)
     return memory;
 }
 
+void lm_image_free(lm_image_file *file, void *memory, size_t size)
+{
+    if (memory) {
+        free(memory);
+        file->charged -= size;
+        lm_budget_release(file->settings.budget, size);
+    }
+}
+
 void *lm_image_keep(lm_image_file *file, size_t size, lm_error *error)
 {
     lm_kept *kept = lm_image_allocate(file, sizeof *kept + size, error);

@@ -22,6 +22,7 @@ typedef struct {
      * reduction lies in the middle of the pixels that it stands for. */
     bool on_host;
     bool stores_jpeg; /* lm_image_read_jpeg can give its tiles */
+    bool sparse;      /* a missing tile is empty glass, and is not redrawn from a finer level */
 } lm_level;
 
 /* What was decided about the colour of the stored samples, and why, in words for the metadata. */
@@ -162,8 +163,8 @@ lm_component lm_image_component(const lm_image *image, uint32_t level, uint32_t 
 /* The functions below may read the file, so no HTTP thread calls them. Each fails with
  * LM_ERROR_CHANGED rather than give bytes of another version of the file. */
 
-/* Whether the file has no usable data for a tile, in any plane. At level 0 it is then transparent;
- * at another level it is redrawn from the next finer one. */
+/* Whether the file has no usable data for a tile, in any plane. At level 0 and at a `sparse` level
+ * it is then transparent; at another it is redrawn from the next finer one. */
 bool lm_image_tile_missing(const lm_image *image, uint32_t level, uint32_t column, uint32_t row,
                            bool *missing, lm_error *error);
 

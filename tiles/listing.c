@@ -177,15 +177,7 @@ static bool append(lm_listing *listing, size_t limit, const char *id, lm_error *
         listing->more = true;
         return true;
     }
-    if (listing->count % 256 == 0) {
-        char **grown = reallocarray(listing->ids, listing->count + 256, sizeof *grown);
-        if (!grown) {
-            return lm_fail_memory(error);
-        }
-        listing->ids = grown;
-    }
-    listing->ids[listing->count] = strdup(id);
-    return listing->ids[listing->count++] || lm_fail_memory(error);
+    return lm_listing_append(listing, id) || lm_fail_memory(error);
 }
 
 /* What cannot be read is left out, unless the fault is ours: then the list would be wrong. */
@@ -361,6 +353,19 @@ bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, c
         lm_listing_free(listing);
     }
     return ok;
+}
+
+bool lm_listing_append(lm_listing *listing, const char *id)
+{
+    if (listing->count % 256 == 0) {
+        char **grown = reallocarray(listing->ids, listing->count + 256, sizeof *grown);
+        if (!grown) {
+            return false;
+        }
+        listing->ids = grown;
+    }
+    listing->ids[listing->count] = strdup(id);
+    return listing->ids[listing->count++] != NULL;
 }
 
 void lm_listing_free(lm_listing *listing)

@@ -133,10 +133,15 @@ static bool fail_changed(lm_error *error)
     return lm_fail(error, LM_ERROR_CHANGED, "the file changed while it was being read");
 }
 
-static bool check_version(const lm_source *source, const struct stat *status, lm_error *error)
+bool lm_identity_matches(const lm_identity *identity, const struct stat *status)
 {
     const lm_identity found = identify(status);
-    return memcmp(&found, &source->identity, sizeof found) == 0 || fail_changed(error);
+    return memcmp(&found, identity, sizeof found) == 0;
+}
+
+static bool check_version(const lm_source *source, const struct stat *status, lm_error *error)
+{
+    return lm_identity_matches(&source->identity, status) || fail_changed(error);
 }
 
 /* A descriptor of the source's version that has a slot of its own, or -1. */

@@ -15,6 +15,8 @@ typedef struct {
     } portable;
 } lm_identity;
 
+bool lm_identity_matches(const lm_identity *identity, const struct stat *status);
+
 typedef struct lm_source_pool lm_source_pool;
 typedef struct lm_source lm_source;
 

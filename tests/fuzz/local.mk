@@ -7,3 +7,4 @@ EXTRA_DIST += tests/fuzz/run
 include tests/fuzz/codestream/local.mk
 include tests/fuzz/tiff/local.mk
 include tests/fuzz/request/local.mk
+include tests/fuzz/dicom/local.mk

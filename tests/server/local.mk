@@ -10,6 +10,7 @@ server_python_tests = \
   tests/server/test_corpus.py \
   tests/server/test_decode.py \
   tests/server/test_device.py \
+  tests/server/test_dicom.py \
   tests/server/test_files.py \
   tests/server/test_geotiff_pixels.py \
   tests/server/test_http.py \
@@ -21,6 +22,7 @@ server_python_tests = \
   tests/server/test_style.py \
   tests/server/test_tiff.py \
   tests/server/test_warp.py \
+  tests/server/test_scanners.py \
   tests/server/test_safety.py
 
 TESTS += tests/server/settings $(server_python_tests)
@@ -28,3 +30,5 @@ PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
 EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
   tests/server/tiff_reference.py tests/server/tiffs.py \
   tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest
+EXTRA_DIST += \
+  tests/server/dicom_files.py tests/server/scanner_files.py tests/server/slide_checks.py

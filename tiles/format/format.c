@@ -7,8 +7,9 @@
 
 /* The first that wants a file gets it. */
 static const lm_file_format *const formats[] = {
-    &lm_aperio_format,   &lm_ome_format,      &lm_tiff_format,
-    &lm_jpeg2000_format, &lm_sentinel_format, &lm_gdal_format,
+    &lm_dicom_format,    &lm_openslide_format, &lm_openslide_tiff_format,
+    &lm_aperio_format,   &lm_ome_format,       &lm_tiff_format,
+    &lm_jpeg2000_format, &lm_sentinel_format,  &lm_gdal_format,
 };
 
 /* Images that people will try and that we do not read, so that the refusal can name them. */
@@ -18,7 +19,6 @@ static const struct {
 } strangers[] = {
     {0, "\x89PNG", "PNG"},
     {0, "\xFF\xD8\xFF", "JPEG"},
-    {128, "DICM", "DICOM"},
 };
 
 #define SUPPORTED "Aperio SVS with JPEG 2000 tiles, JP2, JPH and JPEG 2000 codestreams"

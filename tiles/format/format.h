@@ -29,6 +29,8 @@ typedef struct {
     const lm_folder *folder;
     lm_source_pool *sources;
     lm_page_cache *pages;
+    struct lm_dicom_surveys *surveys;
+    struct lm_handles *handles; /* OpenSlide's */
     /* The overrides that apply to the image, as in lm_override. */
     lm_ycc_rule colour_override;
     bool ignore_alpha, ignore_profile;
@@ -112,6 +114,7 @@ struct lm_file_format {
 };
 
 extern const lm_file_format lm_aperio_format, lm_ome_format, lm_tiff_format, lm_jpeg2000_format;
+extern const lm_file_format lm_dicom_format, lm_openslide_format, lm_openslide_tiff_format;
 extern const lm_file_format lm_gdal_format, lm_sentinel_format, lm_stack_format;
 
 /* The first format that may be able to open such a file, or NULL. */
@@ -149,6 +152,8 @@ bool lm_image_charge(lm_image_file *file, size_t size, lm_error *error);
 
 /* Zeroed and charged memory that the format frees. */
 void *lm_image_allocate(lm_image_file *file, size_t size, lm_error *error);
+/* Frees it before the image is open, and takes the charge back. `memory` may be NULL. */
+void lm_image_free(lm_image_file *file, void *memory, size_t size);
 
 /* Zeroed and charged memory that is freed with the image. */
 void *lm_image_keep(lm_image_file *file, size_t size, lm_error *error);

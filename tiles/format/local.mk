@@ -19,3 +19,5 @@ libcore_la_SOURCES += \
   tiles/format/tiff.c tiles/format/tiff.h \
   tiles/format/tile_index.c tiles/format/tile_index.h
 include tiles/format/tiff/local.mk
+include tiles/format/dicom/local.mk
+include tiles/format/openslide/local.mk

@@ -41,17 +41,30 @@ static lm_member *add_member(lm_image_file *file, const char *id, lm_error *erro
     return member;
 }
 
-lm_source *lm_image_open_member(lm_image_file *file, const char *id, lm_error *error)
+static lm_source *open_source(lm_image_file *file, const char *id, lm_error *error)
 {
     lm_member *member = add_member(file, id, error);
     if (!member || !lm_image_charge(file, SOURCE_BYTES + strlen(id), error)) {
         return NULL;
     }
     member->source = lm_source_open(file->settings.sources, id, error);
-    if (member->source) {
-        lm_image_add_identity(file, lm_source_identity(member->source));
-    }
     return member->source;
+}
+
+lm_source *lm_image_open_member(lm_image_file *file, const char *id, lm_error *error)
+{
+    lm_source *source = open_source(file, id, error);
+    if (source) {
+        lm_image_add_identity(file, lm_source_identity(source));
+    }
+    return source;
+}
+
+bool lm_image_watch_file(lm_image_file *file, const char *id, lm_error *error)
+{
+    lm_error cause;
+    return open_source(file, id, &cause) || cause.code != LM_ERROR_BUSY ||
+           lm_fail(error, cause.code, "%s", cause.message);
 }
 
 lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
@@ -73,7 +86,7 @@ lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
 static struct timespec modification_time(const lm_folder *folder, const char *id)
 {
     struct stat status = {0};
-    const int directory = lm_folder_open_directory(folder, id, NULL);
+    const int directory = lm_folder_follow_directory(folder, id, NULL);
     if (directory >= 0) {
         (void)fstat(directory, &status);
         close(directory);
@@ -81,31 +94,33 @@ static struct timespec modification_time(const lm_folder *folder, const char *id
     return status.st_mtim;
 }
 
-bool lm_image_list_directory(lm_image_file *file, const char *id, lm_listing *ids, lm_error *error)
+bool lm_image_watch_directory(lm_image_file *file, const char *id, lm_error *error)
 {
     lm_member *member = add_member(file, id, error);
-    if (!member) {
-        return false;
+    if (member) {
+        member->is_directory = true;
+        member->modified = modification_time(file->settings.folder, id);
     }
-    member->is_directory = true;
-    member->modified = modification_time(file->settings.folder, id);
-    return lm_list_directory(file->settings.folder, id, ids, error);
+    return member != NULL;
+}
+
+bool lm_image_list_directory(lm_image_file *file, const char *id, lm_listing *ids, lm_error *error)
+{
+    return lm_image_watch_directory(file, id, error) &&
+           lm_list_directory(file->settings.folder, id, ids, error);
+}
+
+void lm_directory_of(const char *id, char directory[PATH_MAX])
+{
+    const char *slash = strrchr(id, '/');
+    snprintf(directory, PATH_MAX, "%.*s", slash ? (int)(slash - id) : 0, id);
 }
 
 static bool append_id(lm_listing *ids, const char *directory, const char *name)
 {
-    if (ids->count % 256 == 0) {
-        char **grown = reallocarray(ids->ids, ids->count + 256, sizeof *grown);
-        if (!grown) {
-            return false;
-        }
-        ids->ids = grown;
-    }
-    if (asprintf(&ids->ids[ids->count], "%s%s%s", directory, directory[0] ? "/" : "", name) < 0) {
-        return false;
-    }
-    ids->count++;
-    return true;
+    char id[PATH_MAX + NAME_MAX + 1];
+    snprintf(id, sizeof id, "%s%s%s", directory, directory[0] ? "/" : "", name);
+    return lm_listing_append(ids, id);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -130,7 +145,7 @@ static bool collect_ids(DIR *stream, const char *id, lm_listing *ids, lm_error *
 bool lm_list_directory(const lm_folder *folder, const char *id, lm_listing *ids, lm_error *error)
 {
     *ids = (lm_listing){0};
-    const int directory = lm_folder_open_directory(folder, id, error);
+    const int directory = lm_folder_follow_directory(folder, id, error);
     if (directory < 0) {
         return false;
     }

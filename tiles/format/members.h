@@ -5,7 +5,9 @@
 
 #include "tiles/format/format.h"
 
-/* These four are for use while the image is being opened. */
+#include <limits.h>
+
+/* Those up to lm_image_add_identity are for use while the image is being opened. */
 
 /* NULL with LM_ERROR_NOT_FOUND if there is no such file. Should it appear, the image is opened
  * anew. */
@@ -18,7 +20,14 @@ lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
 /* As lm_list_directory. The image is opened anew when an entry comes or goes. */
 bool lm_image_list_directory(lm_image_file *file, const char *id, lm_listing *ids, lm_error *error);
 
+/* The image is opened anew when that changes, though it is no part of the image's version. */
+bool lm_image_watch_directory(lm_image_file *file, const char *id, lm_error *error);
+bool lm_image_watch_file(lm_image_file *file, const char *id, lm_error *error);
+
 void lm_image_add_identity(lm_image_file *file, const lm_identity *identity);
+
+/* Writes the id of the directory that holds `id`. */
+void lm_directory_of(const char *id, char directory[PATH_MAX]);
 
 /* The sorted ids of a directory's entries, but for hidden ones. The top directory is "". After a
  * failure there is nothing to free. */

@@ -265,7 +265,7 @@ static bool find_hole_in_tile(const lm_image *image, const lm_mosaic *mosaic, ui
     if (!lm_image_tile_missing(image, index, column, row, found, error)) {
         return false;
     }
-    if (!*found || index == 0) {
+    if (!*found || index == 0 || image->levels[index].sparse) {
         return true;
     }
     const lm_level *level = &image->levels[index];
@@ -344,7 +344,7 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
         return false;
     }
     const uint32_t reduction = mosaic->derivation.reduction;
-    const bool absent = missing && source.level == 0;
+    const bool absent = missing && (source.level == 0 || image->levels[source.level].sparse);
     const bool smeared = reduction > 0 && crosses_edge(&image->levels[source.level], column, row);
     if (!absent && (missing || smeared)) {
         const lm_surface stand_in = lm_surface_like(

@@ -1,0 +1,23 @@
+/* Which files of a directory make up which series. Only their headers tell, so what was read is
+ * remembered for the directories in use. All functions are thread-safe. */
+#ifndef LM_TILES_FORMAT_DICOM_SURVEY_H
+#define LM_TILES_FORMAT_DICOM_SURVEY_H
+
+#include "tiles/format/format.h"
+
+typedef struct lm_dicom_surveys lm_dicom_surveys;
+
+lm_dicom_surveys *lm_dicom_surveys_create(lm_budget *budget);
+void lm_dicom_surveys_destroy(lm_dicom_surveys *surveys);
+/* Forgets one directory. Returns false if it knew none. */
+bool lm_dicom_surveys_shrink(lm_dicom_surveys *surveys);
+
+/* Whether a file is the first in its directory to hold a level of its series. It reads only the
+ * files up to that one. */
+bool lm_dicom_is_listed(const lm_open_settings *settings, const char *id, void **memo);
+
+/* The sorted ids of the series' files beside the image's own. The image is opened anew when a file
+ * comes or goes there, or a copy in progress goes on. After a failure there is nothing to free. */
+bool lm_dicom_find_series(lm_image_file *file, uint64_t series, lm_listing *ids, lm_error *error);
+
+#endif
