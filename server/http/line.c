@@ -11,7 +11,7 @@ void lm_line_join(lm_line *line, lm_ticket *ticket, double now)
     lm_list_append(&line->by_age, &ticket->age_link);
 }
 
-static void take_out(lm_line *line, lm_ticket *ticket)
+void lm_line_leave(lm_line *line, lm_ticket *ticket)
 {
     lm_party *party = &line->parties[ticket->client];
     lm_list_remove(&party->waiting, &ticket->link);
@@ -30,7 +30,7 @@ lm_ticket *lm_line_start(lm_line *line, uint32_t most)
             party->running++;
             lm_list_remove(&line->turns, turn);
             lm_list_append(&line->turns, turn);
-            take_out(line, ticket);
+            lm_line_leave(line, ticket);
             return ticket;
         }
     }
@@ -48,6 +48,11 @@ lm_ticket *lm_line_expire(lm_line *line, double moment)
     if (!oldest || oldest->since >= moment) {
         return NULL;
     }
-    take_out(line, oldest);
+    lm_line_leave(line, oldest);
     return oldest;
+}
+
+double lm_line_wait(const lm_line *line, double now)
+{
+    return line->by_age.first ? now - LM_OWNER(line->by_age.first, lm_ticket, age_link)->since : 0;
 }

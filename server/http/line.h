@@ -24,6 +24,10 @@ typedef struct {
 } lm_line;
 
 void lm_line_join(lm_line *line, lm_ticket *ticket, double now);
+void lm_line_leave(lm_line *line, lm_ticket *ticket);
+
+/* How long the oldest ticket has waited, or 0. */
+double lm_line_wait(const lm_line *line, double now);
 
 /* Takes the next ticket of a client that has fewer than `most` running, or returns NULL. It counts
  * as running until lm_line_finish. */

@@ -45,14 +45,19 @@ static void turn_away(lm_parked *parked, unsigned status, const char *message)
     lm_parked_resume(parked);
 }
 
+static void drop(lm_parked *parked)
+{
+    atomic_fetch_add_explicit(&parked->request.http->deserted, 1, memory_order_relaxed);
+    turn_away(parked, LM_CLIENT_CLOSED_REQUEST, "the client closed the connection");
+}
+
 bool lm_parked_drop_if_deserted(lm_parked *parked, double now)
 {
     if (now - parked->request.arrived < WORTH_ASKING ||
         !lm_connection_is_deserted(parked->connection)) {
         return false;
     }
-    atomic_fetch_add_explicit(&parked->request.http->deserted, 1, memory_order_relaxed);
-    turn_away(parked, LM_CLIENT_CLOSED_REQUEST, "the client closed the connection");
+    drop(parked);
     return true;
 }
 
@@ -109,15 +114,6 @@ size_t lm_http_queued(const lm_http *http)
     return queued;
 }
 
-/* A burst from one viewer is worth waiting for. A long queue is overload, and those in it are
- * better told soon. */
-static double patience(const lm_settings *settings, size_t queued)
-{
-    const double longest = settings->queue_seconds;
-    return queued > settings->queue_length ? LM_MIN(settings->overload_ms * 1e-3, longest)
-                                           : longest;
-}
-
 static bool expire(lm_http *http, lm_ticket *ticket)
 {
     if (ticket) {
@@ -127,24 +123,65 @@ static bool expire(lm_http *http, lm_ticket *ticket)
     return ticket != NULL;
 }
 
+static void drop_deserted(lm_line *line)
+{
+    for (lm_link *link = line->by_age.first, *next; link; link = next) {
+        next = link->next;
+        lm_ticket *ticket = LM_OWNER(link, lm_ticket, age_link);
+        if (lm_connection_is_deserted(lm_parked_with(ticket)->connection)) {
+            lm_line_leave(line, ticket);
+            drop(lm_parked_with(ticket));
+        }
+    }
+}
+
+/* The other threads' counts may be a moment old, so this one's must be long too. */
+static bool has_long_queue(lm_station *station)
+{
+    const lm_http *http = station->http;
+    const size_t length = http->settings->queue_length;
+    return count_queued(station) * http->station_count > length && lm_http_queued(http) > length;
+}
+
+/* A burst from one viewer is worth waiting for. A queue that is long and slow is overload, until it
+ * has emptied, and those in it are better told soon. Requests that nobody waits for are no load. */
+static void judge_load(lm_station *station, double now)
+{
+    const double waited =
+        LM_MAX(lm_line_wait(&station->views.line, now), lm_line_wait(&station->tasks.line, now));
+    if (!station->overloaded && waited > station->http->settings->overload_ms * 1e-3 &&
+        has_long_queue(station)) {
+        drop_deserted(&station->views.line);
+        drop_deserted(&station->tasks.line);
+        station->overloaded = has_long_queue(station);
+    }
+}
+
+static double patience(const lm_settings *settings, bool overloaded)
+{
+    const double longest = settings->queue_seconds;
+    return overloaded ? LM_MIN(settings->overload_ms * 1e-3, longest) : longest;
+}
+
 static void tend(lm_station *station, lm_gate *gate, double now)
 {
-    lm_http *http = station->http;
+    const double moment = now - patience(station->http->settings, station->overloaded);
     admit(gate, now);
-    while (count_queued(station) > 0 &&
-           expire(http, lm_line_expire(&gate->line,
-                                       now - patience(http->settings, lm_http_queued(http))))) {
+    while (expire(station->http, lm_line_expire(&gate->line, moment))) {
     }
 }
 
 /* Returns whether any are left. */
 static bool tend_bulk(lm_http *http, double now)
 {
-    size_t queued;
-    while ((queued = atomic_load(&http->bulk.queued)) > 0 &&
-           expire(http, lm_bulk_expire(&http->bulk, now - patience(http->settings, queued)))) {
+    const lm_settings *settings = http->settings;
+    for (size_t queued; (queued = atomic_load(&http->bulk.queued)) > 0;) {
+        const double moment = now - patience(settings, queued > settings->queue_length);
+        if (!expire(http, lm_bulk_expire(&http->bulk, moment))) {
+            return true;
+        }
     }
-    return queued > 0;
+    return false;
 }
 
 int lm_station_tick(void *context)
@@ -152,9 +189,12 @@ int lm_station_tick(void *context)
     lm_station *station = context;
     const double now = lm_now();
     lm_connections_sweep(&station->connections, now);
+    judge_load(station, now);
     tend(station, &station->tasks, now);
     tend(station, &station->views, now);
-    if (tend_bulk(station->http, now) || count_queued(station) > 0) {
+    const bool has_queue = count_queued(station) > 0;
+    station->overloaded &= has_queue;
+    if (tend_bulk(station->http, now) || has_queue) {
         return BUSY_TICK_MS;
     }
     return station->connections.all.count > 0 ? IDLE_TICK_MS : -1;

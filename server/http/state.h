@@ -17,6 +17,7 @@ typedef struct {
     lm_connections connections;
     lm_gate views, tasks;
     atomic_size_t queued; /* at both, when it last looked */
+    bool overloaded;
     lm_tally tally;
 } lm_station;
 

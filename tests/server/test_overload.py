@@ -45,7 +45,7 @@ def test_overload_is_a_503_and_passes(large):
             waiting = server.send_all(TILES)
         replies = [receive(connection) for connection in waiting]
         refused = [url for url, reply in zip(TILES, replies) if reply.status != 200]
-        assert len(TILES) / 2 < len(refused) <= len(TILES) - 8
+        assert len(TILES) / 2 < len(refused) < len(TILES)
         for reply in replies:
             if reply.status == 200:
                 assert np.array_equal(reply.pixels(), large[1])
@@ -58,7 +58,7 @@ def test_overload_is_a_503_and_passes(large):
 
 
 def test_requests_whose_client_has_left_are_not_decoded(large):
-    with serve(large[0], *NARROW) as server:
+    with serve(large[0], *NARROW, "--queue-length", 20, "--overload-ms", 20) as server:
         with paused(server):
             waiting = server.send_all(TILES)
             for index, connection in enumerate(waiting):
