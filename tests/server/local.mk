@@ -13,6 +13,7 @@ server_python_tests = \
   tests/server/test_dicom.py \
   tests/server/test_files.py \
   tests/server/test_geotiff_pixels.py \
+  tests/server/test_georeference.py \
   tests/server/test_http.py \
   tests/server/test_includes.py \
   tests/server/test_map_clients.py \
@@ -23,7 +24,8 @@ server_python_tests = \
   tests/server/test_tiff.py \
   tests/server/test_warp.py \
   tests/server/test_scanners.py \
-  tests/server/test_safety.py
+  tests/server/test_safety.py \
+  tests/server/test_stacks.py
 
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest

@@ -114,7 +114,7 @@ def test_a_product_is_one_image_with_named_bands(server):
 def test_every_band_stands_where_it_belongs(server, folder, level):
     expected = np.dstack([on_grid(folder, name, level, server) for name in L2A_BANDS])
     assert np.array_equal(region(server, L2A, f"level={level}"), expected)
-    assert np.array_equal(region(server, L2A, f"level={level}&bidx=B11,b09,B11"),
+    assert np.array_equal(region(server, L2A, f"level={level}&bidx=B11,b9,B11"),
                           expected[..., [10, 9, 10]])
 
 
@@ -202,7 +202,7 @@ def stacks(folder, tmp_path_factory):
     write(loose / "dem.tif", heights, "BLOCKSIZE=128", transform=at(30), nodata=-9999)
     write(loose / "rgb.tif", landscape(SIDE, SIDE), "BLOCKSIZE=128")
     write(loose / "rgb.jp2", landscape(SIDE // 2, SIDE // 2), *LOSSLESS, transform=at(20))
-    write(loose / "masked.tif", heights, mask=heights > 0, transform=at(30))
+    write(loose / "masked.tif", heights, mask=heights[..., 0] > 0, transform=at(30))
     write(loose / "elsewhere.tif", heights, transform=at(31))
     config = loose / ".lamella.json"
     config.write_text(json.dumps({"overrides": {"c/plans": {"nodata": 0}}, "stacks": {

@@ -151,6 +151,8 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     }
     /* Between two indexes lies a third colour. */
     image->categorical = info->has_palette;
+    image->shown_high =
+        info->has_palette && info->picture.bands >= 3 ? (1 << info->precision) - 1 : 0;
     image->colour = lm_explain_colour(info, file->settings.colour_override, NULL);
     image->levels = state->levels;
     image->level_count = describe_levels(file, state->levels);

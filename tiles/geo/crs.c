@@ -13,6 +13,7 @@
 enum {
     EAST_THEN_NORTH = 0, /* OAMS_TRADITIONAL_GIS_ORDER */
     MAX_IDLE = 32,
+    PROBES = 9,
     TRANSFORM_BYTES = 48 << 10,
     SYSTEM_BYTES = 4 * TRANSFORM_BYTES,
 };
@@ -35,6 +36,9 @@ typedef struct shared_system {
     bool geostationary;
     pthread_mutex_t lock;
     transforms ways[2]; /* by to_lonlat */
+    /* The same with one datum shift each. The list only grows, at its head. */
+    struct shared_system *_Atomic variants;
+    struct shared_system *next_variant;
 } shared_system;
 
 static pthread_mutex_t systems_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -204,13 +208,25 @@ static bool describe(shared_system *system, void *reference, lm_error *error)
     return find_period(system, reference, error);
 }
 
-static bool set_up(shared_system *system, lm_error *error)
+static void *make_transform(void *from, void *to, const lm_geo_bounds *area)
+{
+    void *options = lm_gdal.OCTNewCoordinateTransformationOptions();
+    if (area) {
+        lm_gdal.OCTCoordinateTransformationOptionsSetAreaOfInterest(
+            options, area->west, area->south, area->east, area->north);
+    }
+    void *transform = lm_gdal.OCTNewCoordinateTransformationEx(from, to, options);
+    lm_gdal.OCTDestroyCoordinateTransformationOptions(options);
+    return transform;
+}
+
+static bool set_up(shared_system *system, const lm_geo_bounds *area, lm_error *error)
 {
     void *lonlat = make_reference("EPSG:4326");
     void *reference = lonlat ? make_reference(system->definition) : NULL;
     if (reference) {
-        system->ways[false].original = lm_gdal.OCTNewCoordinateTransformation(lonlat, reference);
-        system->ways[true].original = lm_gdal.OCTNewCoordinateTransformation(reference, lonlat);
+        system->ways[false].original = make_transform(lonlat, reference, area);
+        system->ways[true].original = make_transform(reference, lonlat, area);
     }
     const char *fault = reference ? "no transform leads from the CRS to longitude and latitude"
                                   : "PROJ does not know the CRS";
@@ -247,7 +263,8 @@ static void destroy(shared_system *system)
     free(system);
 }
 
-static shared_system *create(const char *definition, lm_budget *budget, lm_error *error)
+static shared_system *create(const char *definition, const lm_geo_bounds *area, lm_budget *budget,
+                             lm_error *error)
 {
     shared_system *system = calloc(1, sizeof *system);
     if (!system || !lm_budget_reserve(budget, SYSTEM_BYTES)) {
@@ -258,7 +275,7 @@ static shared_system *create(const char *definition, lm_budget *budget, lm_error
     *system = (shared_system){.budget = budget, .definition = strdup(definition)};
     pthread_mutex_init(&system->lock, NULL);
     lm_gdal_enter();
-    const bool ok = system->definition ? set_up(system, error) : lm_fail_memory(error);
+    const bool ok = system->definition ? set_up(system, area, error) : lm_fail_memory(error);
     lm_gdal_leave();
     if (!ok) {
         destroy(system);
@@ -290,7 +307,7 @@ const lm_crs *lm_crs_acquire(const char *definition, lm_budget *budget, lm_error
 {
     shared_system *found = share(definition, budget, NULL);
     if (!found && check_definition(definition, error)) {
-        shared_system *made = create(definition, budget, error);
+        shared_system *made = create(definition, NULL, budget, error);
         found = made ? share(definition, budget, made) : NULL;
         if (found != made) {
             destroy(made);
@@ -308,7 +325,65 @@ void lm_crs_release(const lm_crs *crs)
         LIST_REMOVE(system, link);
     }
     pthread_mutex_unlock(&systems_lock);
-    if (last) {
-        destroy(system);
+    if (!last) {
+        return;
     }
+    for (shared_system *variant = system->variants, *next; variant; variant = next) {
+        next = variant->next_variant;
+        destroy(variant);
+    }
+    destroy(system);
+}
+
+/* Where a system puts an area's corners, the middles of its sides, and its centre. */
+static bool probe(shared_system *system, lm_geo_bounds area, double places[2][PROBES],
+                  lm_error *error)
+{
+    const double width = area.east - area.west + (area.west > area.east ? 360 : 0);
+    for (int i = 0; i < PROBES; i++) {
+        const int column = i % 3, row = i / 3;
+        places[0][i] = remainder(area.west + width * column / 2, 360);
+        places[1][i] = area.south + (area.north - area.south) * row / 2;
+    }
+    return run(system, false, PROBES, places[0], places[1], error);
+}
+
+static shared_system *find_alike(shared_system *system, shared_system *made, lm_geo_bounds area)
+{
+    double wanted[2][PROBES], found[2][PROBES];
+    shared_system *variant = probe(made, area, wanted, NULL) ? system->variants : NULL;
+    for (; variant; variant = variant->next_variant) {
+        bool alike = probe(variant, area, found, NULL);
+        for (size_t i = 0; alike && i < PROBES; i++) {
+            alike = (found[0][i] == wanted[0][i] && found[1][i] == wanted[1][i]) ||
+                    (isnan(found[0][i]) && isnan(wanted[0][i]));
+        }
+        if (alike) {
+            return variant;
+        }
+    }
+    return NULL;
+}
+
+/* GDAL does not say which shift it chose, so variants are told apart by what they do. */
+const lm_crs *lm_crs_for_area(const lm_crs *crs, lm_geo_bounds area, lm_error *error)
+{
+    shared_system *system = (shared_system *)crs;
+    if (strstr(system->wkt, "World Geodetic System 1984")) {
+        return crs;
+    }
+    shared_system *made = create(system->definition, &area, system->budget, error);
+    if (!made) {
+        return NULL;
+    }
+    shared_system *alike = find_alike(system, made, area);
+    if (alike) {
+        destroy(made);
+        return &alike->crs;
+    }
+    pthread_mutex_lock(&system->lock);
+    made->next_variant = system->variants;
+    system->variants = made;
+    pthread_mutex_unlock(&system->lock);
+    return &made->crs;
 }

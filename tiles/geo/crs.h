@@ -3,7 +3,7 @@
 #ifndef LM_TILES_GEO_CRS_H
 #define LM_TILES_GEO_CRS_H
 
-#include "base/budget.h"
+#include "tiles/geo/georeference.h"
 
 enum {
     LM_CRS_MAX_POINTS = 512
@@ -20,6 +20,11 @@ typedef struct {
  * LM_ERROR_UNSUPPORTED says what is wrong with it. */
 const lm_crs *lm_crs_acquire(const char *definition, lm_budget *budget, lm_error *error);
 void lm_crs_release(const lm_crs *crs);
+
+/* Between datums, PROJ chooses a shift for each point, which would tear an image where one's area
+ * ends. This is the same system with the one shift that suits `area`, as gdalwarp has it. It lives
+ * as long as `crs`. */
+const lm_crs *lm_crs_for_area(const lm_crs *crs, lm_geo_bounds area, lm_error *error);
 
 /* GDAL's spatial reference as malloc'd WKT, or NULL. */
 char *lm_crs_definition(void *reference);

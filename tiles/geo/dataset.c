@@ -45,6 +45,7 @@ typedef struct {
 
 typedef struct {
     lm_source *source;
+    uint64_t start; /* behind a byte order mark */
     uint64_t position, buffered_at;
     size_t buffered;
     bool ended;
@@ -175,6 +176,18 @@ static int stat_file(void *context, const char *path, struct stat *status, int f
     return source ? 0 : -1;
 }
 
+/* Editors put one before a text, where GDAL takes it for part of the first word. */
+static size_t mark_size(lm_source *source)
+{
+    uint8_t bytes[3];
+    const bool is_text = source != current->image || strcmp(current->driver, "AAIGrid") == 0;
+    return is_text && size_of(source) >= sizeof bytes &&
+                   lm_source_read(source, 0, bytes, sizeof bytes, &read_failure) &&
+                   memcmp(bytes, "\xEF\xBB\xBF", sizeof bytes) == 0
+               ? sizeof bytes
+               : 0;
+}
+
 static void *open_file(void *context, const char *path, const char *mode)
 {
     (void)context;
@@ -182,6 +195,7 @@ static void *open_file(void *context, const char *path, const char *mode)
     handle *opened = source ? calloc(1, sizeof *opened) : NULL;
     if (opened) {
         opened->source = source;
+        opened->start = opened->position = mark_size(source);
     } else if (source) {
         (void)lm_fail_memory(&read_failure);
     }
@@ -190,14 +204,14 @@ static void *open_file(void *context, const char *path, const char *mode)
 
 static uint64_t tell_file(void *file)
 {
-    return ((handle *)file)->position;
+    return ((handle *)file)->position - ((handle *)file)->start;
 }
 
 static int seek_file(void *file, uint64_t offset, int whence)
 {
     handle *opened = file;
     const uint64_t base = whence == SEEK_END ? size_of(opened->source) : opened->position;
-    opened->position = offset + (whence == SEEK_SET ? 0 : base);
+    opened->position = offset + (whence == SEEK_SET ? opened->start : base);
     opened->ended = false;
     return 0;
 }

@@ -72,7 +72,11 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(int, OSRIsGeographic, void *)                                                                \
     F(double, OSRGetAngularUnits, void *, char **)                                                 \
     F(void, OSRSetPROJEnableNetwork, int)                                                          \
-    F(void *, OCTNewCoordinateTransformation, void *, void *)                                      \
+    F(void *, OCTNewCoordinateTransformationOptions, void)                                         \
+    F(int, OCTCoordinateTransformationOptionsSetAreaOfInterest, void *, double, double, double,    \
+      double)                                                                                      \
+    F(void, OCTDestroyCoordinateTransformationOptions, void *)                                     \
+    F(void *, OCTNewCoordinateTransformationEx, void *, void *, void *)                            \
     F(void *, OCTClone, void *)                                                                    \
     F(void, OCTDestroyCoordinateTransformation, void *)                                            \
     F(int, OCTTransformEx, void *, int, double *, double *, double *, int *)

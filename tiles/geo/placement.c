@@ -59,7 +59,7 @@ static bool transform_some(const lm_placement *placement, lm_geo_direction direc
         } else {
             apply_affine(placement->geo.affine, count, x, y);
         }
-        return lm_crs_transform(placement->crs, true, count, x, y, error);
+        return lm_crs_transform(placement->local, true, count, x, y, error);
     }
     /* A mesh comes row by row, so most points have the latitude of the one before. */
     double northing = NAN;
@@ -69,7 +69,7 @@ static bool transform_some(const lm_placement *placement, lm_geo_direction direc
         x[i] *= DEGREES / MERCATOR_RADIUS;
         y[i] = same ? y[i - 1] : atan(sinh(northing / MERCATOR_RADIUS)) * DEGREES;
     }
-    if (!lm_crs_transform(placement->crs, false, count, x, y, error)) {
+    if (!lm_crs_transform(placement->local, false, count, x, y, error)) {
         return false;
     }
     if (placement->polynomials) {
@@ -153,7 +153,13 @@ bool lm_placement_finish(lm_placement *placement, const lm_layout *picture, lm_e
     geo->period_columns = placement->crs->period * placement->inverse[1];
     geo->period_rows = placement->crs->period * placement->inverse[4];
     geo->transform = transform;
-    return lm_geo_find_bounds(geo, picture, error);
+    placement->local = placement->crs;
+    if (!lm_geo_find_bounds(geo, picture, error)) {
+        return false;
+    }
+    placement->local = lm_crs_for_area(placement->crs, geo->bounds, error);
+    return placement->local == placement->crs ||
+           (placement->local && lm_geo_find_bounds(geo, picture, error));
 }
 
 void lm_placement_clear(void *placement)

@@ -9,7 +9,8 @@
 typedef struct {
     lm_geo geo;
     const lm_crs *crs;
-    double inverse[6]; /* of the affine transform, or of the one closest to the control points */
+    const lm_crs *local; /* the same, with the datum shift for the image's area */
+    double inverse[6];   /* of the affine transform, or of the one closest to the control points */
     void *polynomials;
     double low[2], high[2]; /* the x and y between which the polynomials are trusted */
 } lm_placement;

@@ -95,20 +95,41 @@ static bool read_choice(word part, const char *const *names, size_t count, uint8
     return false;
 }
 
+/* Of "b4" or "B04". */
+static bool read_b_number(word part, uint32_t *number)
+{
+    return part.length > 1 && tolower((unsigned char)*part.text) == 'b' &&
+           read_whole((word){part.text + 1, part.length - 1}, 1, UINT16_MAX, number);
+}
+
+/* From 1, or 0. Where bands are called so, as Sentinel-2's are, "b9" is B09 and not the ninth. */
+static uint32_t find_named_band(const lm_image *image, word part)
+{
+    uint32_t wanted, number, alike = 0;
+    wanted = read_b_number(part, &wanted) ? wanted : 0;
+    bool called_so = false;
+    for (uint32_t i = 0; image->bands && i < image->picture.bands; i++) {
+        const char *name = image->bands[i].name;
+        if (is_named(part, name)) {
+            return i + 1;
+        }
+        if (name && read_b_number((word){name, strlen(name)}, &number)) {
+            called_so = true;
+            alike = number == wanted ? i + 1 : alike;
+        }
+    }
+    return called_so ? alike : wanted;
+}
+
 /* By name, or by number from 1, which may follow a "b". */
 static bool read_band(const lm_image *image, word part, uint16_t *band, lm_error *error)
 {
     const uint32_t count = image->picture.bands;
     uint32_t number;
-    const bool is_number = read_whole(part, 1, count, &number);
-    for (uint16_t i = 0; !is_number && image->bands && i < count; i++) {
-        if (is_named(part, image->bands[i].name)) {
-            *band = i;
-            return true;
-        }
+    if (!read_whole(part, 1, count, &number)) {
+        number = find_named_band(image, part);
     }
-    if (is_number || (part.length > 1 && tolower((unsigned char)*part.text) == 'b' &&
-                      read_whole((word){part.text + 1, part.length - 1}, 1, count, &number))) {
+    if (number >= 1 && number <= count) {
         *band = (uint16_t)(number - 1);
         return true;
     }
