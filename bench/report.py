@@ -10,7 +10,7 @@ from pathlib import Path
 
 from decode_rows import TILES
 from http_rows import COLD
-from model import TILES_A_SECOND, Details, Result
+from model import Details, Result
 
 OURS, PEER, INK = "#0b6bcb", "#8a939e", "#1c2128"
 CHART_WIDTH, LABEL_WIDTH, BAR_WIDTH, LINE = 860, 330, 400, 22
@@ -31,7 +31,7 @@ class Report:
         for peer in self.results:
             if peer.name == result.against:
                 ratio = result.value / peer.value
-                return ratio if result.unit == TILES_A_SECOND else 1 / ratio, peer
+                return ratio if result.unit.endswith("/s") else 1 / ratio, peer
         return None
 
     def setting(self) -> str:

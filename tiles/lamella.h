@@ -47,8 +47,9 @@ const char *lamella_version(void);
 
 typedef enum {
     LAMELLA_BACKEND_DEFAULT,
-    /* CUDA starts with device output, with lamella_start_gpu, or with a call that reads 16 million
-     * JPEG 2000 pixels in a process that was not forked. Work then goes where it ends first. */
+    /* CUDA starts with device output, with lamella_start_gpu, or, in a process that was not forked,
+     * once large reads add up to 64 million JPEG 2000 pixels. Work then goes where it ends first.
+     */
     LAMELLA_BACKEND_AUTO,
     LAMELLA_BACKEND_CPU,
     LAMELLA_BACKEND_CUDA, /* reads fail where there is no GPU */

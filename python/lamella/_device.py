@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 import weakref
+from contextlib import suppress
 from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int, c_void_p, py_object
 from typing import Any
 
@@ -19,20 +21,38 @@ ANY_STREAM = 2  # cudaStreamPerThread, for which the library waits for the whole
 CAPSULE_NAME = b"dltensor"
 
 Deleter = CFUNCTYPE(None, c_void_p)
-new_capsule = PYFUNCTYPE(py_object, c_void_p, c_char_p, Deleter)(
+new_capsule = PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi))
-has_name = PYFUNCTYPE(c_int, c_void_p, c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
-pointer_of = PYFUNCTYPE(c_void_p, c_void_p, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+has_name = PYFUNCTYPE(c_int, py_object, c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
 
 
-def delete_if_untaken(capsule: int) -> None:
-    """A consumer renames the capsule, and deletes the tensor itself."""
-    if has_name(capsule, CAPSULE_NAME):
-        tensor = pointer_of(capsule, CAPSULE_NAME)
-        Deleter(c_void_p.from_address(tensor + DELETER_OFFSET).value or 0)(tensor)
+class Offer:
+    """A DLPack capsule. A consumer that takes its tensor renames it, and deletes the tensor later.
+
+    It has no destructor for the other case, because one in Python would run while the consumer's
+    exception is pending. The next read deletes such tensors instead.
+    """
+
+    def __init__(self, tensor: int) -> None:
+        self.tensor, self.capsule = tensor, new_capsule(tensor, CAPSULE_NAME, None)
+
+    def settle(self) -> bool:
+        forgotten = sys.getrefcount(self.capsule) == 2  # the attribute and the argument
+        taken = not has_name(self.capsule, CAPSULE_NAME)
+        if forgotten and not taken:
+            Deleter(c_void_p.from_address(self.tensor + DELETER_OFFSET).value or 0)(self.tensor)
+        return forgotten or taken
 
 
-capsule_destructor = Deleter(delete_if_untaken)
+offers: set[Offer] = set()
+
+
+def settle_offers() -> None:
+    for offer in offers.copy():
+        with suppress(KeyError):  # another thread has it
+            offers.remove(offer)
+            if not offer.settle():
+                offers.add(offer)
 
 
 class Batch:
@@ -89,7 +109,10 @@ class DeviceArray(Batch):
         # Only the default stream is sure to outlive the tensor.
         is_default = stream in (None, 0, LEGACY_STREAM)
         _c.batch_use_on_stream(self._pointer, LEGACY_STREAM if is_default else ANY_STREAM)
-        return new_capsule(_c.batch_to_dlpack(self._pointer), CAPSULE_NAME, capsule_destructor)
+        offer = Offer(_c.batch_to_dlpack(self._pointer))
+        capsule = offer.capsule
+        offers.add(offer)
+        return capsule
 
     def __array__(self, *arguments: object, **options: object) -> NDArray[Any]:
         raise TypeError("the patches are on the GPU; numpy() downloads them")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._device import DeviceArray
+from ._device import DeviceArray, settle_offers
 from ._image import Handle, Image
 
 Source = Union[Image, str, "os.PathLike[str]"]
@@ -105,6 +105,7 @@ def to_host(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any])
 
 
 def to_device(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
+    settle_offers()
     pointer = _c.read_batch(regions.ctypes.data, len(regions), _c.DEVICE)
     patches, batch = DeviceArray(pointer, shape, dtype), pointer.contents
     if batch.failed and not batch.size:

@@ -12,7 +12,8 @@ from harness import BUILD, CORPUS, PATIENCE, ROOT  # noqa: E402, F401
 
 LIBRARY = BUILD / ".libs/liblamella.so.0"
 EMULATED = BUILD / "tests/library/.libs/liblamella.so.0"
-SANITIZER = re.search(r"^CFLAGS = .*?(-fsanitize=\S+)|\Z", (BUILD / "Makefile").read_text(), re.M)[1]
+MAKEFILE = (BUILD / "Makefile").read_text()
+SANITIZER = re.search(r"^CFLAGS = .*?(-fsanitize=\S+)|\Z", MAKEFILE, re.M)[1]
 
 
 def output_of(*command, **options):

@@ -70,8 +70,8 @@ def test_the_bindings_have_the_headers_layout(tmp_path):
         if kind.__module__ == "lamella._c":
             name = "lamella_" + kind.__name__.lower().replace("status", "error")
             checks.append(f"_Static_assert(sizeof({name}) == {ctypes.sizeof(kind)});")
-            checks += [f"_Static_assert(offsetof({name}, {field}) == {getattr(kind, field).offset});"
-                       for field, _ in kind._fields_]
+            checks += [f"_Static_assert(offsetof({name}, {key}) == {getattr(kind, key).offset});"
+                       for key, _ in kind._fields_]
     for prefix, names in (("", lamella._c.TYPES), ("PIXELS_", lamella._c.PIXELS),
                           ("ERROR_", lamella._c.CODES), ("BACKEND_", lamella._c.BACKENDS)):
         checks += [f"_Static_assert(LAMELLA_{prefix}{name.upper()} == {value});"
@@ -82,7 +82,7 @@ def test_the_bindings_have_the_headers_layout(tmp_path):
     assert f'version = "{lamella.__version__}"' in (ROOT / "python/pyproject.toml").read_text()
 
 
-@pytest.mark.parametrize("origins", [ORIGINS, np.array(ORIGINS, np.int16), np.array(ORIGINS, float)])
+@pytest.mark.parametrize("origins", [ORIGINS, np.int16(ORIGINS), np.float64(ORIGINS)])
 def test_patches_are_one_array(slide, origins):
     assert np.array_equal(lamella.read_patches(slide, origins, (40, 30)), crops(ORIGINS, 40, 30))
 
@@ -97,7 +97,8 @@ def test_patches_come_from_several_images(slide, small):
 def test_a_scale_is_the_mean_of_its_pixels(slide):
     assert lamella.Image(slide).size_at(1.5) == (233, 150)
     patch = lamella.read_region(slide, (30, 60), 50, mpp=0.75, coordinates="level0")
-    expected = PIXELS[60:135, 30:105].repeat(2, 0).repeat(2, 1).reshape(50, 3, 50, 3, 3).mean((1, 3))
+    doubled = PIXELS[60:135, 30:105].repeat(2, 0).repeat(2, 1)
+    expected = doubled.reshape(50, 3, 50, 3, 3).mean((1, 3))
     assert np.abs(patch - expected).max() <= 1
 
 
@@ -179,6 +180,8 @@ def test_a_device_array_is_taken_with_no_copy(small):
     assert patches.counters["gpu_tiles"] == 1 and np.array_equal(patches.numpy(), expected)
     with pytest.raises(TypeError, match="on the GPU"):
         np.asarray(patches)
+    with pytest.raises((RuntimeError, BufferError), match="device"):
+        np.from_dlpack(patches)
     first, tensor, untaken = address(patches), np.from_dlpack(AsHost(patches)), AsHost(patches)
     del patches
     gc.collect()
@@ -228,8 +231,8 @@ def test_real_slides_match_openslide(name):
     pairs.append((lamella.read_region(ours, (0, 0), 30, level=last, pixels="rgba"),
                   theirs.read_region((0, 0), last, (30, 30))))
     for key, picture in theirs.associated_images.items():
-        associated = lamella.Image(ours.path, key)
-        pairs.append((lamella.read_region(associated, (0, 0), picture.size, pixels="rgba"), picture))
+        beside = lamella.Image(ours.path, key)
+        pairs.append((lamella.read_region(beside, (0, 0), picture.size, pixels="rgba"), picture))
     for patch, picture in pairs:
         white = PIL.Image.new("RGBA", picture.size, (255, 255, 255, 0))
         expected = np.asarray(PIL.Image.alpha_composite(white, picture), int)
@@ -247,6 +250,7 @@ def test_real_rasters_match_gdal(name):
     assert ours.nodata == pytest.approx(theirs.GetRasterBand(1).GetNoDataValue(), nan_ok=True)
     expected = theirs.ReadAsArray().reshape(-1, ours.height, ours.width).transpose(1, 2, 0)
     region = lamella.read_region(ours, (-1, 0), (ours.width + 1, ours.height))
-    assert region.dtype == expected.dtype and np.array_equal(region[:, 1:], expected, equal_nan=True)
+    assert region.dtype == expected.dtype
+    assert np.array_equal(region[:, 1:], expected, equal_nan=True)
     if ours.nodata is not None:
         assert np.all(region[:, 0] == ours.dtype.type(ours.nodata))

@@ -11,8 +11,10 @@ enum {
      */
     LONGEST_UNCUT = 512,
     FILL_BYTES = 1 << 20,
-    /* CUDA takes about as long to start as the cores take for this many pixels. */
-    PIXELS_WORTH_A_GPU = 16000000,
+    /* CUDA is slow to start and gains nothing on small calls, so it waits until large ones have
+     * shown that there is more to come. Both are in pixels. */
+    LARGE_CALL = 4000000,
+    WORTH_A_GPU = 64000000,
 };
 
 typedef struct {
@@ -30,14 +32,16 @@ typedef struct {
 
 lm_need lm_tasks_need(const lm_task *tasks, size_t count)
 {
-    double pixels = 0;
+    static _Atomic uint64_t asked;
+    uint64_t pixels = 0;
     for (const lm_task *task = tasks; task < tasks + count; task++) {
         const lm_view *view = &task->order.view;
         if (task->error.code == LM_OK && !task->order.image->levels[view->level].on_host) {
-            pixels += (double)view->width * view->height;
+            pixels += (uint64_t)view->width * view->height;
         }
     }
-    return pixels >= PIXELS_WORTH_A_GPU ? LM_NEED_FAST_ENGINE : LM_NEED_ENGINE;
+    return pixels >= LARGE_CALL && (asked += pixels) >= WORTH_A_GPU ? LM_NEED_FAST_ENGINE
+                                                                    : LM_NEED_ENGINE;
 }
 
 static void fail(call *owner, lm_task *task, const lm_error *error)
