@@ -265,9 +265,9 @@ def test_other_files_are_neither_listed_nor_opened(server, folder):
     shutil.copy(virtual, folder / "virtual.asc")
     assert_error(server.get("/images/photo.png"), 415, "world file")
     assert_error(server.get("/images/virtual.vrt"), 415)
-    assert_error(server.get("/images/virtual.asc"), 500, "AAIGrid")
+    assert_error(server.get("/images/virtual.asc"), 415, "AAIGrid")
     listed = {image["id"] for image in server.get("/images").json()["images"]}
-    assert not listed & {"photo.png", "virtual.vrt"}
+    assert not listed & {"photo.png", "virtual.vrt", "virtual.asc"}
 
 
 @pytest.mark.parametrize("crs", [

@@ -43,6 +43,7 @@ enum {
     MAX_SIDE = 1 << 24,
     DRIVER_BYTES = 256 << 10,
     PNG_INTERLACE = 28,
+    GRID_HEADER_BYTES = 512,
 };
 
 typedef struct {
@@ -73,9 +74,25 @@ static bool has_sidecar(const lm_open_settings *settings, const char *id, lm_sid
     return source != NULL;
 }
 
+/* Signatures and plain text have this extension too. */
+static bool is_ascii_grid(const lm_open_settings *settings, const char *id)
+{
+    lm_source *source = lm_source_open(settings->sources, id, NULL);
+    char *start = source ? lm_sidecar_text(source, GRID_HEADER_BYTES, NULL) : NULL;
+    const bool found = start && strcasestr(start, "ncols");
+    free(start);
+    if (source) {
+        lm_source_close(source);
+    }
+    return found;
+}
+
 static bool is_listed(const lm_open_settings *settings, const char *id, void **memo)
 {
     (void)memo;
+    if (strcmp(kind_of(id)->driver, "AAIGrid") == 0) {
+        return is_ascii_grid(settings, id);
+    }
     const company needs = kind_of(id)->needs;
     if (needs == WITH_PLACE) {
         return has_sidecar(settings, id, LM_SIDECAR_WORLD) ||

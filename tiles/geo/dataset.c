@@ -322,6 +322,10 @@ bool lm_dataset_check_reads(lm_error *error)
 bool lm_dataset_fail(lm_error *error)
 {
     const char *complaint = lm_gdal_complaint();
+    if (read_failure.code == LM_OK && strstr(complaint, "not recognized as")) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "GDAL's %s driver does not know the file",
+                       current->driver);
+    }
     return lm_dataset_check_reads(error) &&
            lm_fail(error, LM_ERROR_DAMAGED, "GDAL's %s driver cannot read the file%s%s",
                    current->driver, complaint[0] ? ": " : "", complaint);
