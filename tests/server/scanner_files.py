@@ -68,13 +68,23 @@ def ini(sections):
     return ("\r\n".join(lines) + "\r\n").encode()
 
 
+def restarting_jpeg(pixels):
+    """With a restart marker after each row of blocks."""
+    start = jpeg(pixels, subsampling=0)
+    scan = start.index(b"\xff\xda")
+    rows = [jpeg(pixels[y:y + 8], subsampling=0)[scan + 14:-2] + bytes([0xFF, 0xD0 + y // 8 % 8])
+            for y in range(0, len(pixels), 8)]
+    interval = struct.pack(">3H", 0xFFDD, 4, pixels.shape[1] // 8)
+    return start[:scan] + interval + start[scan:scan + 14] + b"".join(rows)[:-1] + b"\xd9"
+
+
 def vms(name, pixels, macro, **changes):
     keys = {"NoLayers": 1, "NoJpegColumns": 1, "NoJpegRows": 1, "ImageFile": name + ".jpg",
             "MapFile": name + "_map.jpg", "MacroImage": name + "_macro.jpg", "SourceLens": 40,
             "Reference": images.PATIENT, **changes}
     return {name + ".vms": ini({"Virtual Microscope Specimen": keys}),
-            name + ".jpg": jpeg(pixels, subsampling=0), name + "_macro.jpg": jpeg(macro),
-            name + "_map.jpg": jpeg(pixels[::8, ::8], subsampling=0)}
+            name + ".jpg": restarting_jpeg(pixels), name + "_macro.jpg": jpeg(macro),
+            name + "_map.jpg": restarting_jpeg(pixels[::8, ::8])}
 
 
 def mirax(name, pixels, left_out=(), data_name="Data0000.dat"):

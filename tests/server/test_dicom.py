@@ -130,7 +130,6 @@ def compare_outside(server, root, names, tolerances):
 
 
 def test_pydicom_and_openslide_agree(archive):
-    """OpenSlide 4.0.0 cannot follow a private sequence in implicit VR, nor split frames."""
     cases = {**ENCODINGS, **CONVERSIONS}
     names = [archive.add(instance(PIXELS, **options)) for options in cases.values()]
     tolerances = [1 if name in CONVERSIONS else 3 * name.startswith(JPEG) for name in cases]

@@ -38,8 +38,11 @@ def serve(request, tmp_path):
     if not (newer.exists() if request.param == "4" else ctypes.util.find_library("openslide")):
         pytest.skip("this OpenSlide is not installed")
     (tmp_path / "stages").mkdir()
-    environment = {**os.environ, "TMPDIR": str(tmp_path / "stages"),
-                   "LAMELLA_OPENSLIDE": str(newer) if request.param == "4" else ""}
+    environment = {**os.environ, "TMPDIR": str(tmp_path / "stages")}
+    if request.param == "4":
+        # Its dependencies need a newer C++ library than the one that libtiff brings in.
+        (tmp_path / "libstdc++.so.6").symlink_to(newer.with_name("libstdc++.so.6"))
+        environment.update(LAMELLA_OPENSLIDE=str(newer), LD_LIBRARY_PATH=str(tmp_path))
 
     def start(files, *arguments):
         write(tmp_path / "served", files)

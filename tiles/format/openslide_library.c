@@ -1,11 +1,14 @@
 #include "tiles/format/openslide_library.h"
 
+#include "base/log.h"
+
 #include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FUNCTION(name)                                                                             \
     {                                                                                              \
@@ -62,10 +65,17 @@ static bool bind_functions(void *library)
  * binding keeps those calls from landing there. */
 static bool load_file(const char *path)
 {
+    if (path[0] != '/' || access(path, F_OK) != 0) {
+        return false;
+    }
     const int binding = dlsym(RTLD_DEFAULT, "lamella_drop_in") ? RTLD_DEEPBIND : 0;
-    void *library = path[0] == '/' ? dlopen(path, RTLD_NOW | RTLD_LOCAL | binding) : NULL;
-    const bool ok = library && !dlsym(library, "lamella_drop_in") && bind_functions(library);
-    if (library && !ok) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | binding);
+    if (!library) {
+        lm_log(LM_LOG_WARNING, "cannot load OpenSlide: %s", dlerror());
+        return false;
+    }
+    const bool ok = !dlsym(library, "lamella_drop_in") && bind_functions(library);
+    if (!ok) {
         dlclose(library);
     }
     return ok;

@@ -228,6 +228,7 @@ static const lm_dicom_attribute attributes[] = {
     {0x00480303, "UL", "TotalPixelMatrixFocalPlanes"},
     {0x00500012, "SQ", "ContainerComponentTypeCodeSequence"},
     {0x0050001A, "CS", "ContainerComponentMaterial"},
+    {0x00880200, "SQ", "IconImageSequence"},
     {0x20500020, "CS", "PresentationLUTShape"},
     {0x22000002, "UT", "LabelText"},
     {0x22000005, "LT", "BarcodeValue"},

@@ -176,10 +176,12 @@ static bool index_by_walking(const lm_dicom_instance *instance, lm_error *error)
         ok = walk_fragments(instance, &state, error);
     }
     frames->starts[count] = state.position;
-    return ok && ((state.ended && state.count == count) ||
-                  lm_fail(error, LM_ERROR_DAMAGED,
-                          "PixelData holds %s frames than the %u of NumberOfFrames",
-                          state.ended ? "fewer" : "more", count));
+    return ok &&
+           ((state.ended && state.count == count) ||
+            lm_fail(error, LM_ERROR_DAMAGED,
+                    "PixelData holds %s frames than the %u of NumberOfFrames%s",
+                    state.ended ? "fewer" : "more", count,
+                    state.position == size_of_file(instance) ? ": the file is truncated" : ""));
 }
 
 /* Damage in the last frame is left for that frame to report. */
