@@ -192,8 +192,8 @@ LM_INLINE int32_t lm_brush_alpha(const lm_render_job *job, const lm_brush *brush
     if (brush->valid < (job->style.paint == LM_PAINT_DIFFERENCE ? 2U : 1U)) {
         return 0;
     }
-    const int32_t alpha =
-        lm_sample_bytes(job->type) > 1 ? (brush->alpha + 128) / 257 : brush->alpha;
+    const bool deep = lm_sample_bytes(job->type) > 1 && !job->style.byte_alpha;
+    const int32_t alpha = deep ? (brush->alpha + 128) / 257 : LM_MIN(brush->alpha, 0xFF);
     return (alpha * (int32_t)(colour >> 24) + 0x7F) / 0xFF;
 }
 

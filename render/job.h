@@ -17,6 +17,7 @@ enum {
     LM_SHIFT_TAPS = 4,
     LM_MAX_CHANNELS = 6,  /* bands that one picture shows */
     LM_NODATA_MARGIN = 2, /* samples of a wavelet reduction that a nodata edge darkens */
+    LM_NODATA_REACH = 6,  /* how far from those the nodata is seen to be solid */
 };
 
 /* One cell of a mosaic. `pixels` is an address where the job runs, aligned to 16 bytes, or NULL for
@@ -62,7 +63,9 @@ typedef struct {
     int32_t value; /* a sample's bits */
     uint8_t enabled;
     uint8_t per_band; /* a band that has it is left out even where others are valid */
-    uint8_t margin;   /* it spreads over this many pixels of cells without alpha */
+    /* For a wavelet's reduction, in which nodata spreads over this many pixels. There it counts only
+     * near a solid patch: beside a bright edge, valid samples undershoot to it too. */
+    uint8_t margin;
 } lm_render_nodata;
 
 /* A shown band. Its level, from 0 to 255, is (sample - low) * gain. */
@@ -101,6 +104,7 @@ typedef struct {
     uint8_t paint;      /* lm_paint */
     uint8_t table_kind; /* lm_table_kind */
     uint8_t tone;       /* lm_tone */
+    uint8_t byte_alpha; /* 255 is opaque, though the samples are deeper */
     uint32_t channel_count;
     lm_render_channel channels[LM_MAX_CHANNELS];
     /* LM_PAINT_DIFFERENCE is taken of sample * scale + offset, and has the first channel's level.

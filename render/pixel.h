@@ -112,14 +112,28 @@ LM_INLINE lm_sample lm_mosaic_sample(const lm_render_job *job, const lm_render_c
     return lm_cell_sample(job, place.cell, place.index, band);
 }
 
-/* Whether a pixel with no data lies within the job's nodata margin of a mosaic pixel. */
-LM_INLINE bool lm_is_near_nodata(const lm_render_job *job, const lm_render_cell *cells, int32_t x,
-                                 int32_t y)
+/* Whether any pixel within `reach` of a mosaic pixel is empty, or with `empty` false is not. */
+LM_INLINE bool lm_any_near(const lm_render_job *job, const lm_render_cell *cells, int32_t x,
+                           int32_t y, int32_t reach, bool empty)
 {
-    const int32_t margin = job->nodata.margin;
-    for (int32_t j = LM_MAX(y - margin, 0); margin && j <= LM_MIN(y + margin, job->y.last); j++) {
-        for (int32_t i = LM_MAX(x - margin, 0); i <= LM_MIN(x + margin, job->x.last); i++) {
-            if (lm_mosaic_sample(job, cells, i, j, 0).alpha == 0) {
+    for (int32_t j = LM_MAX(y - reach, 0); j <= LM_MIN(y + reach, job->y.last); j++) {
+        for (int32_t i = LM_MAX(x - reach, 0); i <= LM_MIN(x + reach, job->x.last); i++) {
+            if ((lm_mosaic_sample(job, cells, i, j, 0).alpha == 0) == empty) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Three by three pixels are solid. */
+LM_INLINE bool lm_is_near_solid_nodata(const lm_render_job *job, const lm_render_cell *cells,
+                                       int32_t x, int32_t y)
+{
+    const int32_t reach = LM_NODATA_REACH - 1;
+    for (int32_t j = LM_MAX(y - reach, 0); j <= LM_MIN(y + reach, job->y.last); j++) {
+        for (int32_t i = LM_MAX(x - reach, 0); i <= LM_MIN(x + reach, job->x.last); i++) {
+            if (!lm_any_near(job, cells, i, j, 1, false)) {
                 return true;
             }
         }
@@ -131,8 +145,24 @@ LM_INLINE bool lm_is_near_nodata(const lm_render_job *job, const lm_render_cell 
 LM_INLINE bool lm_is_eroded(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
                             uint32_t y)
 {
-    return job->nodata.margin &&
-           lm_is_near_nodata(job, cells, lm_pixel_under(&job->x, x), lm_pixel_under(&job->y, y));
+    if (!job->nodata.margin) {
+        return false;
+    }
+    const int32_t column = lm_pixel_under(&job->x, x), row = lm_pixel_under(&job->y, y);
+    return lm_any_near(job, cells, column, row, job->nodata.margin, true) &&
+           lm_is_near_solid_nodata(job, cells, column, row);
+}
+
+/* Nodata that a pixel's taps reach, though the pixel is not eroded, is an undershoot. */
+LM_INLINE lm_sample lm_tapped_sample(const lm_render_job *job, const lm_render_cell *cells,
+                                     int32_t x, int32_t y, uint32_t band)
+{
+    const lm_mosaic_place place = lm_locate(job, cells, x, y);
+    lm_sample sample = lm_cell_sample(job, place.cell, place.index, band);
+    if (job->nodata.margin && place.cell->pixels && !place.cell->layout.alpha) {
+        sample.alpha = lm_opaque(job->type);
+    }
+    return sample;
 }
 
 LM_INLINE lm_sample lm_resample(const lm_render_job *job, const lm_render_cell *cells, uint32_t x,
@@ -149,7 +179,7 @@ LM_INLINE lm_sample lm_resample(const lm_render_job *job, const lm_render_cell *
     for (int32_t j = 0; j < down.count; j++) {
         const int32_t weight = lm_tap_weight(&job->y, &down, j);
         for (int32_t i = 0; i < across.count; i++) {
-            const lm_sample sample = lm_mosaic_sample(job, cells, lm_tap_position(&across, i),
+            const lm_sample sample = lm_tapped_sample(job, cells, lm_tap_position(&across, i),
                                                       lm_tap_position(&down, j), band);
             lm_add_sample(job, &sums, sample, weight * lm_tap_weight(&job->x, &across, i));
         }

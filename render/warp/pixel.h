@@ -8,8 +8,8 @@
 #include "render/pixel.h"
 #include "render/warp/mesh.h"
 
-/* Less than this cannot be told from rounding, or from the cubic's negative weights. */
-#define LM_LEAST_WARP_WEIGHT (1.0F / 256)
+/* Less than the faintest alpha weighs. The cubic's negative weights may leave no more. */
+#define LM_LEAST_WARP_WEIGHT (1.0F / (1 << 20))
 
 /* A kernel along one direction. */
 typedef struct {
@@ -97,7 +97,8 @@ LM_INLINE lm_warp_term lm_warp_term_at(const lm_render_job *job, const lm_mesh_s
 /* For samples of up to 16 bits. */
 LM_INLINE int32_t lm_round_warped(float mean, int32_t black, int32_t white)
 {
-    return lm_clamp((int32_t)(mean + (0.5F - (float)black)) + black, black, white);
+    const float height = LM_MAX(mean + (0.5F - (float)black), 0.0F);
+    return (int32_t)LM_MIN(height, (float)(white - black)) + black;
 }
 
 LM_INLINE int32_t lm_warped_value(const lm_render_job *job, float mean)

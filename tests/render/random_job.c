@@ -73,10 +73,14 @@ static void scatter_nodata(test_random *random, const lm_render_job *job, const 
 {
     const uint32_t count = layout->width * layout->height;
     for (uint32_t left = test_random_between(random, 0, 3); left > 0; left--) {
-        uint8_t *pixel = pixels + (size_t)test_random_between(random, 0, count - 1) *
-                                      lm_layout_pixel_bytes(layout);
-        for (uint32_t band = one_in(random, 3); band < layout->bands; band++) {
-            lm_store(pixel, job->type, band, job->nodata.value);
+        const uint32_t first = test_random_between(random, 0, count - 1);
+        const uint32_t length = one_in(random, 4) ? 3 * layout->width : 1;
+        const uint32_t first_band = one_in(random, 3);
+        for (size_t i = first; i < LM_MIN(first + length, count); i++) {
+            for (uint32_t band = first_band; band < layout->bands; band++) {
+                lm_store(pixels + i * lm_layout_pixel_bytes(layout), job->type, band,
+                         job->nodata.value);
+            }
         }
     }
 }
@@ -198,6 +202,7 @@ static void random_style(test_random *random, lm_render_job *job)
     lm_render_style style = {
         .paint = as_stored ? LM_PAINT_RGB : (uint8_t)test_random_between(random, 1, last),
         .tone = one_in(random, 6) ? (uint8_t)test_random_between(random, 1, LM_TONE_BITONAL) : 0,
+        .byte_alpha = one_in(random, 4),
         .scales = {1, 1.5F},
         .offsets = {-10, 0}};
     style.channel_count = channel_counts[style.paint];

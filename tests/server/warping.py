@@ -81,19 +81,28 @@ def tiles_over(path, zoom, shares=((0.5, 0.5), (0.01, 0.01), (0.99, 0.99))):
     return sorted({tile_at(*place, zoom) for place in places if place})
 
 
+def shares_with_data(path, count):
+    """Places that are spread over the valid pixels, from the first to the last."""
+    source = gdal.Open(str(path))
+    mask = source.GetRasterBand(1).GetMaskBand().ReadAsArray(buf_xsize=320, buf_ysize=320)
+    rows, columns = np.nonzero(mask if mask.any() else mask == 0)
+    return [((columns[at] + 0.5) / 320, (rows[at] + 0.5) / 320)
+            for at in np.linspace(0, len(rows) - 1, count).astype(int)]
+
+
 def bounds_of(zoom, column, row):
     side = 2 * EDGE / 2**zoom
     return (column * side - EDGE, EDGE - (row + 1) * side, (column + 1) * side - EDGE,
             EDGE - row * side)
 
 
-def gdalwarp(path, tile, resampling, size=256, overviews="NONE"):
+def gdalwarp(path, tile, resampling, size=256):
     """The tile's bands as floats, and where it is valid."""
     warped = gdal.Warp("", str(path), format="MEM", dstSRS="EPSG:3857", errorThreshold=0,
                        outputBounds=bounds_of(*tile), width=size, height=size, dstAlpha=True,
                        resampleAlg={"nearest": "near"}.get(resampling, resampling),
-                       outputType=gdal.GDT_Float32, overviewLevel=overviews)
-    pixels = warped.ReadAsArray().transpose(1, 2, 0)
+                       overviewLevel="NONE")
+    pixels = warped.ReadAsArray().transpose(1, 2, 0).astype(float)
     return pixels[..., :-1], (pixels[..., -1] > 0) & np.isfinite(pixels[..., 0])
 
 
@@ -114,10 +123,10 @@ def fetch(server, name, tile, query=""):
 class Comparison:
     """Our tiles and gdalwarp's, one below the other."""
 
-    def __init__(self, server, path, tiles, resampling, overviews="NONE"):
+    def __init__(self, server, path, tiles, resampling):
         display = server.get(f"/images/{path.name}").json()["display"]
         ours = [fetch(server, path.name, tile, f"resampling={resampling}") for tile in tiles]
-        theirs = [gdalwarp(path, tile, resampling, overviews=overviews) for tile in tiles]
+        theirs = [gdalwarp(path, tile, resampling) for tile in tiles]
         self.ours, self.our_mask = map(np.concatenate, zip(*ours))
         bands, self.their_mask = map(np.concatenate, zip(*theirs))
         self.theirs = displayed(bands, display)

@@ -236,6 +236,17 @@ static void set_palette(const lm_image *image, lm_render_style *painter, lm_layo
     }
 }
 
+/* Some writers widen a byte's alpha with the samples, and do not scale it. */
+static bool set_alpha_range(const lm_image *image, lm_render_style *painter, lm_error *error)
+{
+    if (!image->picture.alpha || lm_sample_bytes(image->picture.type) != 2) {
+        return true;
+    }
+    const lm_band_survey *survey = lm_image_survey(image, error);
+    painter->byte_alpha = survey && survey->most_alpha > 0 && survey->most_alpha <= 0xFF;
+    return survey;
+}
+
 bool lm_look_paint(const lm_image *image, const lm_style *style, lm_render_job *job,
                    lm_error *error)
 {
@@ -244,6 +255,9 @@ bool lm_look_paint(const lm_image *image, const lm_style *style, lm_render_job *
         set_palette(image, &painter, &job->output);
     } else if (!set_channels(image, style, &painter, error) ||
                !set_table(image, style, &painter, error)) {
+        return false;
+    }
+    if (!set_alpha_range(image, &painter, error)) {
         return false;
     }
     lm_render_set_style(job, &painter);

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t kept;
     uint32_t class_count; /* MOST_CLASSES + 1 for any more */
     int32_t classes[MOST_CLASSES];
+    int32_t most_alpha;
     uint64_t pixels, repeats;
 } tally;
 
@@ -60,6 +61,7 @@ static bool valid_sample(const census *count, const patch *part, size_t x, size_
     const lm_sample sample =
         lm_cell_sample(&count->rules, &part->cell, y * part->cell.layout.width + x, band);
     *value = sample.value;
+    count->tallies[band].most_alpha = LM_MAX(count->tallies[band].most_alpha, sample.alpha);
     return sample.alpha > 0 && !lm_band_is_void(&count->rules, sample.value);
 }
 
@@ -206,6 +208,7 @@ static lm_band_survey conclude(const census *count, uint32_t band)
     const tally *own = &count->tallies[band];
     float *values = count->values + (size_t)band * count->room;
     lm_band_survey found = {
+        .most_alpha = own->most_alpha,
         .classes = own->class_count >= 2 && own->class_count <= MOST_CLASSES &&
                    (own->class_count <= FEW_CLASSES || 2 * own->repeats >= own->pixels)};
     uint32_t kept = own->kept;

@@ -100,8 +100,9 @@ static lm_range reach(const lm_derivation *derivation, lm_mapping mapping, lm_ra
         first += graze;
         last += span - graze;
     }
-    first = (first >> LM_POSITION_BITS) - LM_MAX(four_taps, lm_derivation_margin(derivation));
-    last = (last >> LM_POSITION_BITS) + (four_taps ? LM_SHIFT_TAPS - 2 : 0);
+    const int32_t around = lm_derivation_margin(derivation) ? LM_NODATA_REACH : 0;
+    first = (first >> LM_POSITION_BITS) - LM_MAX(four_taps, around);
+    last = (last >> LM_POSITION_BITS) + LM_MAX(four_taps ? LM_SHIFT_TAPS - 2 : 0, around);
     const int64_t edge = (int64_t)extent - 1;
     return (lm_range){(uint32_t)LM_MIN(LM_MAX(first, 0), edge),
                       (uint32_t)LM_MIN(LM_MAX(last, 0), edge)};
