@@ -119,6 +119,7 @@ typedef enum {
     LM_ATTACHED_STRETCH,
     LM_ATTACHED_GEO,
     LM_ATTACHED_MAP,
+    LM_ATTACHED_OVERVIEWS,
     LM_ATTACHED_COUNT,
 } lm_attachment;
 

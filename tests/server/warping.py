@@ -155,9 +155,9 @@ class Comparison:
         """In pixels: the one whose product with the slopes best explains the difference."""
         inside = self.inside()
         slopes = np.gradient((self.ours + self.theirs) / 2, axis=(0, 1))
-        terms = np.stack([slope[inside].ravel() for slope in slopes], axis=1)
+        terms = np.stack([term[inside].ravel() for term in (*slopes, 0 * self.ours + 1)], axis=1)
         found = np.linalg.lstsq(terms, (self.ours - self.theirs)[inside].ravel(), rcond=None)[0]
-        return np.abs(found).max()
+        return np.abs(found[:2]).max()
 
 
 def assert_as_gdalwarp(server, path, tiles):

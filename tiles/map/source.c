@@ -1,5 +1,7 @@
 #include "tiles/map/source.h"
 
+#include "tiles/map/overviews.h"
+
 #include <math.h>
 
 /* A level serves a zoom that is finer by this factor, as sizes and scales are rounded. */
@@ -51,11 +53,24 @@ static bool serves(const lm_image *image, const lm_level *level, lm_sampling sam
     return fmax(factor.x, factor.y) <= wanted && !(sampling.classes && level->cosited);
 }
 
-static void choose_surface(const lm_image *image, lm_sampling sampling, double wanted,
-                           lm_warp_source *source)
+/* How far the samples of a level lie from the middles of its pixels, in those pixels. */
+static lm_point sample_offset(const lm_level *level, lm_point factor, lm_overviews overviews)
 {
+    if (level->cosited) {
+        return (lm_point){0.5 - (level->first_x + 0.5) / factor.x,
+                          0.5 - (level->first_y + 0.5) / factor.y};
+    }
+    const double side = (overviews == LM_OVERVIEWS_FIRST) - (overviews == LM_OVERVIEWS_LAST);
+    return (lm_point){side * (0.5 - 0.5 / factor.x), side * (0.5 - 0.5 / factor.y)};
+}
+
+/* Overviews that alias are taken one step finer, and averaged. */
+static void choose_surface(const lm_image *image, lm_sampling sampling, double wanted,
+                           lm_overviews overviews, lm_warp_source *source)
+{
+    const double coarsest = overviews == LM_OVERVIEWS_FILTERED ? wanted : wanted / 2;
     uint16_t index = (uint16_t)(image->level_count - 1);
-    while (index > 0 && !serves(image, &image->levels[index], sampling, wanted)) {
+    while (index > 0 && !serves(image, &image->levels[index], sampling, coarsest)) {
         index--;
     }
     const lm_level *level = &image->levels[index];
@@ -68,9 +83,10 @@ static void choose_surface(const lm_image *image, lm_sampling sampling, double w
                                    .exponent = times,
                                    .sampling = sampling};
     source->scale = (lm_point){ldexp(1 / factor.x, -times), ldexp(1 / factor.y, -times)};
-    if (stored && level->cosited) {
-        source->offset = (lm_point){0.5 - (level->first_x + 0.5) / factor.x,
-                                    0.5 - (level->first_y + 0.5) / factor.y};
+    /* A wavelet's halved surfaces are aligned already. */
+    if (stored || !level->cosited) {
+        const lm_point offset = sample_offset(level, factor, overviews);
+        source->offset = (lm_point){ldexp(offset.x, -times), ldexp(offset.y, -times)};
     }
 }
 
@@ -140,12 +156,26 @@ static void add_patch(lm_warp_source *source, const lm_survey_patch *patch)
     }
 }
 
+static bool shows_image(const lm_survey *survey)
+{
+    bool shows = false;
+    for (uint32_t i = 0; i < survey->patch_count; i++) {
+        shows |= survey->patches[i].nodes != NULL;
+    }
+    return shows;
+}
+
 bool lm_choose_warp_source(const lm_image *image, const lm_map *map, lm_sampling sampling,
                            const lm_map_area *area, const lm_survey *survey, lm_warp_source *source,
                            lm_error *error)
 {
     *source = (lm_warp_source){.image = lm_box_of_image(image), .covered = true};
-    choose_surface(image, sampling, fmax(shrinkage(map, area, survey) * NEARLY, 1), source);
+    const double wanted = fmax(shrinkage(map, area, survey) * NEARLY, 1);
+    lm_overviews overviews = LM_OVERVIEWS_FILTERED;
+    if (wanted >= 2 && shows_image(survey) && !lm_overviews_of(image, &overviews, error)) {
+        return false;
+    }
+    choose_surface(image, sampling, wanted, overviews, source);
     for (uint32_t i = 0; i < survey->patch_count; i++) {
         add_patch(source, &survey->patches[i]);
     }

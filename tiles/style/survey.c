@@ -1,7 +1,7 @@
 #include "tiles/style/survey.h"
 
 #include "render/brush.h"
-#include "render/render.h"
+#include "tiles/style/probe.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_LEVEL_PIXELS = 256 * 256,
     DECODED_SAMPLES = 1 << 21, /* of a level, unless that is less than FEWEST_CELLS */
     FEWEST_CELLS = 4,
     MOST_CELLS = 64,
@@ -17,8 +16,7 @@ enum {
     KEPT_OF_A_BAND = 1 << 14,
     TAIL = 200, /* one sample in so many is left out at each end */
     MOST_CLASSES = 32,
-    FEW_CLASSES = 8,    /* so few need not lie in patches */
-    DECODING_BYTES = 10 /* of scratch, for each sample */
+    FEW_CLASSES = 8, /* so few need not lie in patches */
 };
 
 typedef struct {
@@ -43,33 +41,27 @@ typedef struct {
     tally *tallies;      /* one for each band */
     float *values;       /* `room` for each band */
     uint32_t room;
+    uint32_t cell_count; /* that are taken from the level */
 } census;
 
-/* The part of a cell that lies inside its level. */
-typedef struct {
-    lm_render_cell cell;
-    uint32_t width, height;
-    uint32_t cell_count; /* that are taken from the level */
-} patch;
-
 /* Returns whether it wants more cells. */
-typedef bool visitor(census *count, const patch *part);
+typedef bool visitor(census *count, const lm_probe *part);
 
-static bool valid_sample(const census *count, const patch *part, size_t x, size_t y, uint32_t band,
-                         int32_t *value)
+static bool valid_sample(const census *count, const lm_probe *part, size_t x, size_t y,
+                         uint32_t band, int32_t *value)
 {
-    const lm_sample sample =
-        lm_cell_sample(&count->rules, &part->cell, y * part->cell.layout.width + x, band);
+    lm_sample sample;
+    const bool valid = lm_probe_sample(&count->rules, part, x, y, band, &sample);
     *value = sample.value;
     count->tallies[band].most_alpha = LM_MAX(count->tallies[band].most_alpha, sample.alpha);
-    return sample.alpha > 0 && !lm_band_is_void(&count->rules, sample.value);
+    return valid;
 }
 
 /* Steps of a large prime visit each pixel once, and keep in step with no pattern. */
-static bool keep_values(census *count, const patch *part)
+static bool keep_values(census *count, const lm_probe *part)
 {
     const uint64_t pixels = (uint64_t)part->width * part->height, prime = 2654435761;
-    const uint64_t tries = LM_MIN((count->room - MOST_CLASSES) / part->cell_count, pixels);
+    const uint64_t tries = LM_MIN((count->room - MOST_CLASSES) / count->cell_count, pixels);
     for (uint32_t band = 0; band < count->rules.bands; band++) {
         tally *own = &count->tallies[band];
         for (uint64_t i = 0; i < tries; i++) {
@@ -96,7 +88,7 @@ static void count_class(tally *own, int32_t value)
     }
 }
 
-static void count_row(const census *count, const patch *part, uint32_t y, uint32_t band)
+static void count_row(const census *count, const lm_probe *part, uint32_t y, uint32_t band)
 {
     tally *own = &count->tallies[band];
     int64_t previous = INT64_MAX;
@@ -114,7 +106,7 @@ static void count_row(const census *count, const patch *part, uint32_t y, uint32
     }
 }
 
-static bool count_classes(census *count, const patch *part)
+static bool count_classes(census *count, const lm_probe *part)
 {
     bool undecided = false;
     for (uint32_t band = 0; band < count->rules.bands; band++) {
@@ -126,75 +118,31 @@ static bool count_classes(census *count, const patch *part)
     return undecided;
 }
 
-static size_t sample_count(const lm_layout *layout)
-{
-    return (size_t)layout->width * layout->height * layout->bands;
-}
-
-/* A cell that is damaged fails its own requests, and is left out here. */
-static bool visit_cell(census *count, lm_cell_key key, uint32_t cell_count, visitor *visit,
-                       bool *more, lm_error *error)
-{
-    const lm_image *image = count->image;
-    const lm_level *level = &image->levels[key.level];
-    const lm_layout layout = lm_image_cell_layout(image, key);
-    const size_t charge = lm_layout_bytes(&layout) + lm_image_read_estimate(image, key) +
-                          (level->on_host ? 0 : sample_count(&layout) * DECODING_BYTES);
-    if (!lm_budget_reserve(lm_image_budget(image), charge)) {
-        return lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to find the stretch");
-    }
-    lm_error cause = {0};
-    bool missing = true;
-    (void)lm_image_tile_missing(image, key.level, key.column, key.row, &missing, &cause);
-    uint8_t *pixels = missing || cause.code ? NULL : lm_image_read_pixels(image, key, &cause);
-    if (pixels) {
-        const patch part = {{pixels, layout},
-                            LM_MIN(layout.width, level->width - key.column * level->tile_width),
-                            LM_MIN(layout.height, level->height - key.row * level->tile_height),
-                            cell_count};
-        *more = visit(count, &part);
-    }
-    free(pixels);
-    lm_budget_release(lm_image_budget(image), charge);
-    return cause.code == LM_OK || cause.code == LM_ERROR_DAMAGED ||
-           cause.code == LM_ERROR_UNSUPPORTED || lm_fail(error, cause.code, "%s", cause.message);
-}
-
 static uint32_t spread(uint32_t index, uint32_t taken, uint32_t count)
 {
     return (uint32_t)((2 * index + 1) * (uint64_t)count / taken / 2);
 }
 
-static bool visit_level(census *count, uint16_t index, visitor *visit, lm_error *error)
+static bool visit_level(census *count, uint32_t index, visitor *visit, lm_error *error)
 {
     const lm_level *level = &count->image->levels[index];
-    lm_cell_key key = {.level = index, .plane = (uint16_t)count->image->default_plane};
-    const lm_layout cell = lm_image_cell_layout(count->image, key);
-    const uint32_t most = (uint32_t)lm_clamp((int32_t)(DECODED_SAMPLES / sample_count(&cell)),
-                                             FEWEST_CELLS, MOST_CELLS);
+    const uint64_t samples = (uint64_t)level->tile_width * level->tile_height * count->rules.bands;
+    const uint32_t most =
+        (uint32_t)lm_clamp((int32_t)(DECODED_SAMPLES / samples), FEWEST_CELLS, MOST_CELLS);
     const uint32_t columns = lm_ceil_div(level->width, level->tile_width);
     const uint32_t rows = lm_ceil_div(level->height, level->tile_height);
     const uint32_t across = LM_MIN(columns, LM_MAX((uint32_t)sqrt(most), most / rows));
     const uint32_t down = LM_MIN(rows, most / across);
-    bool more = true;
-    for (uint32_t i = 0; i < across * down && more; i++) {
-        key.column = spread(i % across, across, columns);
-        key.row = spread(i / across, down, rows);
-        if (!visit_cell(count, key, across * down, visit, &more, error)) {
-            return false;
-        }
+    bool read = true, more = true;
+    count->cell_count = across * down;
+    for (uint32_t i = 0; i < count->cell_count && read && more; i++) {
+        lm_probe part;
+        read = lm_probe_read(count->image, index, spread(i % across, across, columns),
+                             spread(i / across, down, rows), &part, error);
+        more = !part.cell.pixels || visit(count, &part);
+        lm_probe_free(count->image, &part);
     }
-    return true;
-}
-
-static uint16_t overview_level(const lm_image *image)
-{
-    uint16_t index = (uint16_t)(image->level_count - 1);
-    while (index > 0 && (uint64_t)image->levels[index].width * image->levels[index].height <
-                            LEAST_LEVEL_PIXELS) {
-        index--;
-    }
-    return index;
+    return read;
 }
 
 static int by_value(const void *a, const void *b)
@@ -226,12 +174,7 @@ static lm_band_survey conclude(const census *count, uint32_t band)
 static bool take_census(census *count, lm_band_survey *bands, lm_error *error)
 {
     const lm_image *image = count->image;
-    int32_t nodata;
-    lm_render_set_samples(&count->rules, &image->picture, image->precision);
-    if (lm_style_nodata(image, &(lm_style){0}, &nodata)) {
-        lm_render_set_nodata(&count->rules, nodata);
-    }
-    if (!visit_level(count, overview_level(image), keep_values, error) ||
+    if (!visit_level(count, lm_probe_level(image), keep_values, error) ||
         (image->picture.type != LM_SAMPLE_F32 && !visit_level(count, 0, count_classes, error))) {
         return false;
     }
@@ -245,6 +188,7 @@ static bool conduct(const lm_image *image, lm_band_survey *bands, lm_error *erro
 {
     const uint32_t band_count = image->picture.bands;
     census count = {.image = image,
+                    .rules = lm_probe_rules(image),
                     .room = (uint32_t)lm_clamp(KEPT_SAMPLES / (int32_t)band_count, 4 * MOST_CELLS,
                                                KEPT_OF_A_BAND)};
     const size_t bytes = band_count * (sizeof(tally) + count.room * sizeof(float));

@@ -10,7 +10,7 @@ typedef struct {
     lm_stretch usual; /* without the darkest and the brightest 0.5% */
     lm_stretch whole;
     int32_t most_alpha; /* as an lm_sample has it */
-    bool classes; /* full resolution has few values, in patches */
+    bool classes;       /* full resolution has few values, in patches */
 } lm_band_survey;
 
 /* One for each band, as long as the image lasts. The first call decodes on its own thread, and

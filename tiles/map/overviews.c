@@ -1,0 +1,116 @@
+#include "tiles/map/overviews.h"
+
+#include "tiles/style/probe.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    KINDS = LM_OVERVIEWS_LAST + 1,
+    MOST_SIDE = 128,     /* of the part of an overview's cell that is compared */
+    ENOUGH_BLOCKS = 200, /* that are not flat */
+};
+
+typedef struct {
+    lm_render_job rules;
+    uint32_t band;
+    double across, down; /* pixels of the finer level for one of the coarser */
+    lm_probe fine, coarse;
+    double misses[KINDS]; /* the squared errors of each way to make an overview */
+    uint32_t blocks;
+} trial;
+
+static double value_at(const trial *test, const lm_probe *probe, uint32_t x, uint32_t y)
+{
+    lm_sample sample;
+    x -= probe->x;
+    y -= probe->y;
+    return x < probe->width && y < probe->height &&
+                   lm_probe_sample(&test->rules, probe, x, y, test->band, &sample)
+               ? lm_real(test->rules.type, sample.value)
+               : NAN;
+}
+
+static uint32_t block_start(uint32_t index, double factor)
+{
+    return (uint32_t)lround(index * factor);
+}
+
+/* The mean of a block's corners stands for any filter that is centred on it. */
+static void compare_pixel(trial *test, uint32_t x, uint32_t y)
+{
+    const uint32_t left = block_start(x, test->across), top = block_start(y, test->down);
+    const uint32_t right = block_start(x + 1, test->across) - 1;
+    const uint32_t bottom = block_start(y + 1, test->down) - 1;
+    const double stored = value_at(test, &test->coarse, x, y);
+    const double first = value_at(test, &test->fine, left, top);
+    const double last = value_at(test, &test->fine, right, bottom);
+    const double mean = (first + last + value_at(test, &test->fine, right, top) +
+                         value_at(test, &test->fine, left, bottom)) /
+                        4;
+    if (!isnan(stored + mean) && first != last) {
+        test->misses[LM_OVERVIEWS_FILTERED] += (stored - mean) * (stored - mean);
+        test->misses[LM_OVERVIEWS_FIRST] += (stored - first) * (stored - first);
+        test->misses[LM_OVERVIEWS_LAST] += (stored - last) * (stored - last);
+        test->blocks++;
+    }
+}
+
+/* Around the place that lies `share` of the way along the diagonal. */
+static bool compare_levels(const lm_image *image, uint32_t index, double share, trial *test,
+                           lm_error *error)
+{
+    const lm_level *fine = &image->levels[index], *coarse = fine + 1;
+    const uint32_t x = (uint32_t)(coarse->width * share), y = (uint32_t)(coarse->height * share);
+    test->across = (double)fine->width / coarse->width;
+    test->down = (double)fine->height / coarse->height;
+    test->coarse = (lm_probe){0};
+    const bool read =
+        lm_probe_read(image, index, (uint32_t)(x * test->across) / fine->tile_width,
+                      (uint32_t)(y * test->down) / fine->tile_height, &test->fine, error) &&
+        lm_probe_read(image, index + 1, x / coarse->tile_width, y / coarse->tile_height,
+                      &test->coarse, error);
+    const uint32_t left = x - LM_MIN(x, MOST_SIDE / 2U), top = y - LM_MIN(y, MOST_SIDE / 2U);
+    for (uint32_t i = 0; read && i < MOST_SIDE * MOST_SIDE; i++) {
+        compare_pixel(test, left + i % MOST_SIDE, top + i / MOST_SIDE);
+    }
+    lm_probe_free(image, &test->fine);
+    lm_probe_free(image, &test->coarse);
+    return read;
+}
+
+static bool examine(const lm_image *image, lm_overviews *found, lm_error *error)
+{
+    static const double shares[] = {0.45, 0.2, 0.8};
+    const uint32_t index = LM_MIN(lm_probe_level(image), image->level_count - 2);
+    trial test = {.rules = lm_probe_rules(image), .band = image->shown_bands[0]};
+    for (size_t i = 0; i < LM_COUNT(shares) && test.blocks < ENOUGH_BLOCKS; i++) {
+        if (!compare_levels(image, index, shares[i], &test, error)) {
+            return false;
+        }
+    }
+    *found = LM_OVERVIEWS_FILTERED;
+    for (lm_overviews kind = LM_OVERVIEWS_FIRST; kind <= LM_OVERVIEWS_LAST; kind++) {
+        *found = test.misses[kind] < test.misses[*found] ? kind : *found;
+    }
+    return true;
+}
+
+bool lm_overviews_of(const lm_image *image, lm_overviews *found, lm_error *error)
+{
+    *found = LM_OVERVIEWS_FILTERED;
+    if (image->level_count < 2 || image->levels[1].cosited) {
+        return true;
+    }
+    const lm_overviews *known = lm_image_attached(image, LM_ATTACHED_OVERVIEWS);
+    if (!known) {
+        lm_overviews *made = malloc(sizeof *made);
+        if (!(made ? examine(image, made, error) : lm_fail_memory(error))) {
+            free(made);
+            return false;
+        }
+        known = lm_image_attach(image, LM_ATTACHED_OVERVIEWS, made, free);
+    }
+    *found = *known;
+    return true;
+}
