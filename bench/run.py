@@ -27,6 +27,7 @@ import decode_rows
 import deep_zoom_rows
 import http_rows
 import inputs
+import listing_rows
 import map_rows
 import overload_rows
 import patch_rows
@@ -40,6 +41,7 @@ ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_row
         *patch_rows.rows(),
         *window_rows.rows(), *map_rows.rows(),
         *overload_rows.rows(),
+        *listing_rows.rows(),
         *deep_zoom_rows.rows()]
 MOST_GPU_RATE = 170_000
 
