@@ -12,6 +12,15 @@
 
 #define EXAMPLE "{\"level\": 0, \"width\": 256, \"height\": 256, \"origins\": [[0, 0], [512, 256]]}"
 
+enum {
+    /* Of the memory budget: a reply that is held whole, and a part of one that is not. */
+    SHARE_WHOLE = 8,
+    SHARE_PART = 32,
+    /* A list and two numbers. */
+    VALUES_A_PATCH = 3,
+    OTHER_VALUES = 64,
+};
+
 /* Programs that compute with reals write 256.0. */
 static bool is_whole(const json_t *value, double low, double high)
 {
@@ -113,6 +122,19 @@ static bool read_origin(const json_t *origin, size_t index, lm_patch_order *orde
                    shape->frame.width, shape->frame.height);
 }
 
+/* A value takes a hundred times its text once it is parsed, so they are counted first. */
+static bool check_body(const lm_request *request, lm_error *error)
+{
+    const uint32_t most = request->settings->patch_count;
+    size_t values = 0;
+    for (size_t i = 0; i < request->body_size; i++) {
+        values += request->body[i] == ',' || request->body[i] == '[' || request->body[i] == '{';
+    }
+    return values <= (size_t)most * VALUES_A_PATCH + OTHER_VALUES ||
+           lm_fail(error, LM_ERROR_LIMIT,
+                   "the body holds more than patch_count allows, which is %u", most);
+}
+
 static bool read_order(const lm_request *request, lm_patch_order *order, lm_error *error)
 {
     json_error_t problem;
@@ -137,20 +159,54 @@ static bool is_wanted(void *request, lm_error *error)
     return lm_bulk_wanted(request, error);
 }
 
-static bool answer(lm_request *request, lm_patch_order *order, lm_error *error)
+static bool write_parts(lm_request *request, const lm_patch_order *all, lm_patch_order part,
+                        lm_error *error)
 {
-    if (!lm_cutout_find_samples(&order->shape, error)) {
+    const size_t bytes = lm_layout_bytes(&all->shape.layout), step = part.count;
+    for (; part.first < all->count; part.first += step) {
+        part.patches = all->patches + part.first;
+        part.count = LM_MIN(step, all->count - part.first);
+        if (!lm_read_patches(request->service->engine, &part, error) ||
+            !lm_bulk_write(request, part.pixels, part.count * bytes, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool answer_in_parts(lm_request *request, const lm_patch_order *all, lm_error *error)
+{
+    lm_budget *budget = request->service->budget;
+    const size_t bytes = lm_layout_bytes(&all->shape.layout);
+    lm_patch_order part = *all;
+    part.count = LM_MAX(lm_budget_limit(budget) / SHARE_PART / bytes, 1);
+    part.pixels = lm_allocate_charged(budget, part.count * bytes, error);
+    if (!part.pixels) {
         return false;
     }
-    const lm_layout *layout = &order->shape.layout;
-    uint8_t *file =
-        lm_bulk_allocate(request, lm_npy_writer.media_type,
-                         LM_NPY_HEADER_BYTES + order->count * lm_layout_bytes(layout), error);
+    const bool done = write_parts(request, all, part, error);
+    free(part.pixels);
+    lm_budget_release(budget, part.count * bytes);
+    return done;
+}
+
+/* A reply that is held whole is one submission, and any failure in it is an ordinary error. */
+static bool answer(lm_request *request, lm_patch_order *order, lm_error *error)
+{
+    const char *type = lm_npy_writer.media_type;
+    uint8_t header[LM_NPY_HEADER_BYTES];
+    lm_npy_header(&order->shape.layout, order->count, header);
+    const size_t size = sizeof header + order->count * lm_layout_bytes(&order->shape.layout);
+    if (size > lm_budget_limit(request->service->budget) / SHARE_WHOLE) {
+        lm_bulk_begin(request, type, size);
+        return lm_bulk_write(request, header, sizeof header, error) &&
+               answer_in_parts(request, order, error);
+    }
+    uint8_t *file = lm_bulk_allocate(request, type, size, error);
     if (!file) {
         return false;
     }
-    lm_npy_header(layout, order->count, file);
-    order->pixels = file + LM_NPY_HEADER_BYTES;
+    order->pixels = mempcpy(file, header, sizeof header);
     return lm_read_patches(request->service->engine, order, error);
 }
 
@@ -160,7 +216,8 @@ bool lm_post_patches(lm_request *request, char *path, lm_error *error)
         return false;
     }
     lm_patch_order order = {.is_wanted = is_wanted, .context = request};
-    const bool done = read_order(request, &order, error) && answer(request, &order, error);
+    const bool done = check_body(request, error) && read_order(request, &order, error) &&
+                      lm_cutout_find_samples(&order.shape, error) && answer(request, &order, error);
     free(order.patches);
     return done;
 }

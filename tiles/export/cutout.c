@@ -1,6 +1,7 @@
 #include "tiles/export/cutout.h"
 
 #include "render/sample.h"
+#include "tiles/engine/scratch.h"
 #include "tiles/view/recipe.h"
 
 #include <stdlib.h>
@@ -108,7 +109,8 @@ static int32_t outside_value(const lm_cutout *cutout, uint32_t index)
         return nodata;
     }
     const bool is_glass =
-        stores_colour(image) && !image->geo && image->picture.type <= LM_SAMPLE_U16;
+        stores_colour(image) && !image->geo &&
+        (image->picture.type == LM_SAMPLE_U8 || image->picture.type == LM_SAMPLE_U16);
     if (!painted && (!is_glass || band > 2)) {
         return 0;
     }
@@ -170,6 +172,24 @@ void lm_cutout_make_row(const lm_cutout *cutout, const uint8_t *inside, uint8_t 
     }
 }
 
+uint8_t *lm_allocate_charged(lm_budget *budget, size_t bytes, lm_error *error)
+{
+    if (bytes > lm_budget_limit(budget) / 4) {
+        lm_error_too_large(error, budget, bytes);
+        return NULL;
+    }
+    if (!lm_budget_reserve(budget, bytes)) {
+        lm_error_starved(error);
+        return NULL;
+    }
+    uint8_t *room = malloc(bytes);
+    if (!room) {
+        lm_budget_release(budget, bytes);
+        (void)lm_fail_memory(error);
+    }
+    return room;
+}
+
 typedef struct {
     const lm_cutout *cutout;
     lm_cutout_sink *sink;
@@ -212,13 +232,11 @@ bool lm_cutout_read(lm_engine *engine, const lm_cutout *cutout, lm_cutout_sink *
     const uint32_t height = cutout->layout.height;
     const size_t bytes = lm_layout_pitch(&cutout->layout) + 1;
     lm_budget *budget = lm_image_budget(cutout->image);
-    if (!lm_budget_reserve(budget, bytes)) {
-        return lm_fail(error, bytes > lm_budget_limit(budget) / 2 ? LM_ERROR_LIMIT : LM_ERROR_BUSY,
-                       "the memory budget has no room for a row of %zu bytes", bytes - 1);
+    reading read = {cutout, sink, context, lm_allocate_charged(budget, bytes, error), 0};
+    if (!read.row) {
+        return false;
     }
-    reading read = {cutout, sink, context, malloc(bytes), 0};
-    const bool done = (read.row || lm_fail_memory(error)) &&
-                      give_outside_rows(&read, within(-cutout->y, height), error) &&
+    const bool done = give_outside_rows(&read, within(-cutout->y, height), error) &&
                       (inside.width == 0 || lm_engine_read(engine, cutout->image, &inside,
                                                            give_inside_rows, &read, error)) &&
                       give_outside_rows(&read, height, error);

@@ -34,6 +34,9 @@ lm_scaling lm_cutout_scaling(const lm_cutout *cutout);
  * value of their type, up to 255. */
 void lm_cutout_make_row(const lm_cutout *cutout, const uint8_t *inside, uint8_t *row);
 
+/* Malloc'd room for results, whose `bytes` the caller also releases to the budget. */
+uint8_t *lm_allocate_charged(lm_budget *budget, size_t bytes, lm_error *error);
+
 typedef bool lm_cutout_sink(void *context, const uint8_t *row, uint32_t y, lm_error *error);
 
 /* Reads its rows from the top, in bounded memory. */

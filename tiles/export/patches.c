@@ -44,7 +44,7 @@ static lm_cutout cutout_of(const lm_patch_order *order, const lm_patch *patch)
 static void paste(const lm_patch_order *order, const lm_patch *patch, const lm_response *inside)
 {
     const lm_cutout cutout = cutout_of(order, patch);
-    uint8_t *row = order->pixels + patch->index * lm_layout_bytes(&cutout.layout);
+    uint8_t *row = order->pixels + (patch->index - order->first) * lm_layout_bytes(&cutout.layout);
     for (int64_t y = 0; y < cutout.layout.height; y++, row += lm_layout_pitch(&cutout.layout)) {
         const int64_t source = y + LM_MIN(patch->y, 0);
         const bool is_inside = source >= 0 && source < inside->layout.height;
