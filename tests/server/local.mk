@@ -9,16 +9,22 @@ server_python_tests = \
   tests/server/test_configuration.py \
   tests/server/test_corpus.py \
   tests/server/test_decode.py \
+  tests/server/test_deep_zoom.py \
   tests/server/test_device.py \
   tests/server/test_dicom.py \
   tests/server/test_files.py \
   tests/server/test_geotiff_pixels.py \
   tests/server/test_georeference.py \
   tests/server/test_http.py \
+  tests/server/test_iiif.py \
   tests/server/test_includes.py \
   tests/server/test_map_clients.py \
+  tests/server/test_metadata.py \
   tests/server/test_ome.py \
   tests/server/test_overload.py \
+  tests/server/test_privacy.py \
+  tests/server/test_region_geotiff.py \
+  tests/server/test_regions.py \
   tests/server/test_slide_faults.py \
   tests/server/test_style.py \
   tests/server/test_tiff.py \

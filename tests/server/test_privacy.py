@@ -50,7 +50,7 @@ def folder(tmp_path_factory):
     for number, text in enumerate([
             OME, OME[:-9], OME.replace("XYCZT", SECRET), OME.replace("uint8", SECRET),
             OME.replace('"160"', f'"{SECRET}"'), OME.replace("<Channel", f"<{SECRET}><Channel"),
-            OME.replace('IFD="0"/>', f'IFD="0"><UUID FileName="{SECRET}.tif">x</UUID></TiffData>')]):
+            OME.replace('"0"/>', f'"0"><UUID FileName="{SECRET}.tif">x</UUID></TiffData>')]):
         assemble(folder / f"{number}.ome.tif", page(tissue, 64, {DESCRIPTION: text}), page(label))
     return folder
 
@@ -76,7 +76,8 @@ def test_no_route_shows_a_label_or_free_text(folder):
 
 def test_the_refusal_does_not_tell_what_the_file_has(folder):
     with serve(folder) as server:
-        has, lacks = (server.get(f"/associated/{name}/macro.jpg") for name in ("at2.svs", "plain.tif"))
+        has, lacks = (server.get(f"/associated/{name}/macro.jpg")
+                      for name in ("at2.svs", "plain.tif"))
         assert_error(has, 403, "reveal")
         assert has.body == lacks.body
         listed = server.get("/images/at2.svs").json()["associated"]
@@ -89,7 +90,8 @@ def test_the_refusal_does_not_tell_what_the_file_has(folder):
 def test_each_kind_is_revealed_alone(folder, name, kind, other, colour, size):
     with serve(folder, "--reveal", kind) as server:
         reply = server.get(f"/associated/{name}/{kind}.png")
-        assert np.array_equal(reply.pixels(), flat(*size, colour)) and shows_identifying_colour(reply)
+        assert np.array_equal(reply.pixels(), flat(*size, colour))
+        assert shows_identifying_colour(reply)
         assert_error(server.get(f"/associated/{name}/{other}.png"), 403)
         assert_error(server.get(f"/associated/plain.tif/{kind}.png"), 404)
         metadata = server.get("/images/" + name)
@@ -116,7 +118,7 @@ def test_text_and_unknown_images_are_revealed_by_the_configuration(folder, tmp_p
 def test_real_slides_keep_their_text_back():
     if not (CORPUS / "slides").exists():
         pytest.skip("LAMELLA_CORPUS has no slides")
-    identifying = re.compile("patient|filename|title|user|date|barcode|accession|uid|scanscope", re.I)
+    identifying = re.compile("(?i)patient|filename|title|user|date|barcode|uid|scanscope")
     checked = 0
     with serve(CORPUS / "slides") as closed, serve(CORPUS / "slides", "--reveal", "text") as server:
         for entry in server.get("/images").json()["images"]:

@@ -12,11 +12,15 @@ from warping import gdal, osr
 gdal_array = pytest.importorskip("osgeo.gdal_array")
 
 
-def fetch_geotiff(server, name, query, folder):
-    reply = server.get(f"/region/{name}?format=tif&{query}")
-    assert reply.status == 200, reply.body
-    (folder / "region.tiff").write_bytes(reply.body)
-    return gdal.Open(str(folder / "region.tiff"))
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("served")
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with serve(folder) as running:
+        yield running
 
 
 def describe(dataset):
@@ -26,23 +30,25 @@ def describe(dataset):
             for band in bands]
 
 
-def assert_like_gdal_translate(path, window, folder, level=0, tolerance=0):
+def assert_like_gdal_translate(server, path, window, level=0, tolerance=0):
     options = [f"OVERVIEW_LEVEL={level - 1}"] if level else []
     expected = gdal.Translate("", gdal.OpenEx(str(path), open_options=options), format="MEM",
                               srcWin=window)
-    with serve(path) as server:
-        query = "level=%d&x=%d&y=%d&width=%d&height=%d" % (level, *window)
-        got = fetch_geotiff(server, path.name, query, folder)
+    query = "format=tif&level=%d&x=%d&y=%d&width=%d&height=%d" % (level, *window)
+    reply = server.get(f"/region/{path.name}?{query}")
+    assert reply.status == 200, reply.body
+    gdal.FileFromMemBuffer("/vsimem/region.tif", reply.body)
+    got = gdal.Open("/vsimem/region.tif")
     assert got.GetGeoTransform() == pytest.approx(expected.GetGeoTransform(), rel=1e-12)
-    assert describe(got)[:expected.RasterCount] == describe(expected)
+    assert describe(got)[:expected.RasterCount] == describe(gdal.Open(str(path)))
     values = got.ReadAsArray(band_list=range(1, expected.RasterCount + 1))
     assert difference(values, expected.ReadAsArray()) <= tolerance
-    points = [[(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY) for p in d.GetGCPs()] for d in (got, expected)]
+    points = [[(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY) for p in d.GetGCPs()]
+              for d in (got, expected)]
     assert points[0] == points[1]
     ours, theirs = (d.GetSpatialRef() or d.GetGCPSpatialRef() for d in (got, expected))
     assert ours.IsSame(theirs, ["CRITERION=EQUIVALENT_EXCEPT_AXIS_ORDER_GEOGCRS",
                                 "IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES"])
-    return got
 
 
 NORTH_UP = 500000, 10, 0, 5000000, 0, -10
@@ -56,9 +62,11 @@ LAEA = "+proj=laea +lat_0=47.3 +lon_0=11.1 +x_0=500000 +y_0=5000000 +ellps=GRS80
     ("float32", -3.4028234663852886e38, "EPSG:32632", (500000, 10, 0, 5000000, 0, 10), 0),
     ("uint8", None, "EPSG:32632", None, 0),
 ])
-def test_a_geotiff_has_the_values_and_the_place(tmp_path, kind, nodata, crs, transform, level):
+def test_a_geotiff_has_the_values_and_the_place(
+        server, folder, kind, nodata, crs, transform, level):
+    path = folder / f"{kind}-{crs[-4:]}.tif"
     source = gdal.GetDriverByName("GTiff").CreateCopy(
-        str(tmp_path / "a.tif"), gdal_array.OpenArray(noise((2, 71, 93), kind)))
+        str(path), gdal_array.OpenArray(noise((2, 71, 93), kind)))
     system = osr.SpatialReference()
     system.SetFromUserInput(crs)
     if transform:
@@ -75,27 +83,27 @@ def test_a_geotiff_has_the_values_and_the_place(tmp_path, kind, nodata, crs, tra
             band.SetNoDataValue(nodata)
     source.BuildOverviews("NEAREST", [2])
     del band, source
-    assert_like_gdal_translate(tmp_path / "a.tif", (-3, 5, 40, 80), tmp_path, level)
+    assert_like_gdal_translate(server, path, (-3, 5, 40, 80), level)
 
 
-def test_a_mask_beside_reals_becomes_alpha(tmp_path):
-    source = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "a.tif"), 9, 9, 1, gdal.GDT_Float32)
+def test_a_mask_beside_reals_becomes_alpha(server, folder):
+    source = gdal.GetDriverByName("GTiff").Create(str(folder / "a.tif"), 9, 9, 1, gdal.GDT_Float32)
     source.CreateMaskBand(gdal.GMF_PER_DATASET)
     source.GetRasterBand(1).GetMaskBand().WriteArray(255 * np.eye(9))
     del source
-    with serve(tmp_path) as server:
-        reply = server.get("/region/a.tif?format=npy")
+    reply = server.get("/region/a.tif?format=npy")
     assert np.array_equal(np.load(io.BytesIO(reply.body))[..., 1], 255 * np.eye(9))
 
 
-def test_real_geotiffs_and_jp2s(tmp_path):
-    paths = [path for path in sorted(CORPUS.glob("geo/*")) if path.suffix in (".tif", ".jp2")]
-    if not paths:
+@pytest.mark.parametrize("pattern", ["geo/*.tif", "geo/*.jp2"])
+def test_real_files(pattern):
+    datasets = {path: gdal.Open(str(path)) for path in sorted(CORPUS.glob(pattern))}
+    if not datasets:
         pytest.skip("LAMELLA_CORPUS has no geo folder")
-    for path in paths:
-        dataset = gdal.Open(str(path))
-        if dataset.GetSpatialRef():
-            width, height = dataset.RasterXSize, dataset.RasterYSize
-            window = width // 2, height // 2, min(width // 2, 64), min(height // 2, 64)
-            print(path)
-            assert_like_gdal_translate(path, window, tmp_path, tolerance=1)
+    with serve(CORPUS / "geo") as server:
+        for path, dataset in datasets.items():
+            width, height = dataset.RasterXSize // 2, dataset.RasterYSize // 2
+            if dataset.GetSpatialRef():
+                print(path)
+                window = width, height, min(width, 64), min(height, 64)
+                assert_like_gdal_translate(server, path, window, tolerance=1)

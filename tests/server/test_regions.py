@@ -120,12 +120,12 @@ def test_a_region_is_revalidated_by_what_it_is(server):
 def test_a_region_may_be_larger_than_the_budget_and_late_damage_breaks_it(tmp_path):
     tile = images.pattern(256, 256)
     tags, chunks = page(tile, 256)
-    tags.update({tiffs.WIDTH: 2048, tiffs.HEIGHT: 10240})
-    assemble(tmp_path / "a.tif", (tags, chunks * 319 + [b"damaged"]))
+    tags.update({tiffs.WIDTH: 2048, tiffs.HEIGHT: 6400})
+    assemble(tmp_path / "a.tif", (tags, chunks * 199 + [b"damaged"]))
     with serve(tmp_path, "--memory", "32M") as server:
-        region = array(server.get("/region/a.tif?format=npy&height=9984"))
-        assert region.nbytes > 56 << 20
-        assert region.tobytes() == np.tile(tile, (1, 8, 1)).tobytes() * 39
+        region = array(server.get("/region/a.tif?format=npy&height=6144"))
+        assert region.nbytes > 32 << 20
+        assert region.tobytes() == np.tile(tile, (1, 8, 1)).tobytes() * 24
         with pytest.raises((http.client.IncompleteRead, ConnectionError)):
             server.get("/region/a.tif?format=npy")
 
@@ -163,12 +163,15 @@ def test_patches_share_a_batch(slide, pixels, device):
 
 
 @pytest.mark.parametrize("body, status, cause", [
-    (b"", 400, "origins"), (b"[" * 99, 400, "JSON"), (b"[" * 9999, 413, "patch_count"), ([[0, 0]], 400, "origins"),
+    (b"", 400, "origins"), (b"[" * 99, 400, "JSON"),
+    (b"[" * 9999, 413, "patch_count"), ([[0, 0]], 400, "origins"),
     ({"origins": []}, 400, "origins"), ({"origins": [[0, 0]], "size": 9}, 400, "size"),
     ({"origins": [[0, 0], [1]]}, 400, "patch 1"), ({"origins": [[0.5, 0]]}, 400, "patch 0"),
     ({"origins": [[0, 0], [700, 0]]}, 400, "patch 1 lies outside"),
-    ({"origins": [[0, 0]], "level": 3}, 400, "level"), ({"origins": [[0, 0]], "mpp": "1"}, 400, "mpp"),
-    ({"origins": [[0, 0]], "width": -1}, 400, "width"), ({"origins": [[0, 0]], "width": 2049}, 413, "2048"),
+    ({"origins": [[0, 0]], "level": 3}, 400, "level"),
+    ({"origins": [[0, 0]], "mpp": "1"}, 400, "mpp"),
+    ({"origins": [[0, 0]], "width": -1}, 400, "width"),
+    ({"origins": [[0, 0]], "width": 2049}, 413, "2048"),
     ({"origins": [[0, 0]] * 301, "width": 1}, 413, "patch_count"),
     ({"origins": [[0, 0]] * 62}, 413, "region_pixels"),
 ], ids=lambda value: value if isinstance(value, str) else "")

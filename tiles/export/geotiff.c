@@ -121,8 +121,10 @@ static void write_name(FILE *xml, uint32_t sample, const char *name)
 {
     fprintf(xml, "<Item name=\"DESCRIPTION\" sample=\"%u\" role=\"description\">", sample);
     for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
-        if (strchr("<>&", *at)) {
-            fprintf(xml, "&amp;#%u;", *at);
+        if (*at == '&') {
+            fputs("&amp;amp;", xml);
+        } else if (*at == '<' || *at == '>') {
+            fputs(*at == '<' ? "&amp;lt;" : "&amp;gt;", xml);
         } else {
             fputc(*at < ' ' ? ' ' : *at, xml);
         }

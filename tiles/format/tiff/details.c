@@ -228,6 +228,22 @@ static void note_colour(band_reading *reading, uint16_t band, const char *text)
     }
 }
 
+/* GDAL escapes an item's text, and again as it writes the document. */
+static const char *keep_unescaped(lm_image_file *file, const char *text, lm_error *error)
+{
+    static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;"};
+    char *kept = lm_image_keep(file, strlen(text) + 1, error);
+    for (char *out = kept; out && *text; out++) {
+        size_t i = 0;
+        while (i < LM_COUNT(entities) && strncmp(text, entities[i], strlen(entities[i])) != 0) {
+            i++;
+        }
+        *out = *(i < LM_COUNT(entities) ? &"<>&\""[i] : text);
+        text += i < LM_COUNT(entities) ? strlen(entities[i]) : 1;
+    }
+    return kept;
+}
+
 static bool end_item(void *context, const char *element, const char *text, lm_error *error)
 {
     (void)element;
@@ -238,7 +254,7 @@ static bool end_item(void *context, const char *element, const char *text, lm_er
         return true;
     }
     if (strcasecmp(reading->name, "DESCRIPTION") == 0) {
-        band->name = lm_image_keep_text(reading->file, text, strlen(text), error);
+        band->name = keep_unescaped(reading->file, text, error);
         return band->name != NULL;
     }
     if (strcasecmp(reading->name, "SCALE") == 0) {
