@@ -25,6 +25,7 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
         .max_open_files = settings->open_files,
         .overrides = overrides,
         .override_count = count,
+        .limits = {settings->image_side, settings->tiff_directories, settings->folder_depth},
         .fences = settings->tokens.folders,
         .whole_images = service->whole_images,
     };

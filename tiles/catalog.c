@@ -167,6 +167,7 @@ static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_
     catalog->open_settings.surveys = lm_dicom_surveys_create(catalog->open_settings.budget);
     catalog->open_settings.handles =
         lm_handles_create(catalog->open_settings.budget, catalog->folder);
+    catalog->open_settings.limits = settings->limits;
     catalog->open_settings.whole_images = settings->whole_images;
     catalog->overrides = lm_overrides_create(settings->overrides, settings->override_count);
     catalog->open_settings.overrides = catalog->overrides;

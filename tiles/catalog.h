@@ -32,11 +32,19 @@ typedef struct {
     size_t part_count;
 } lm_override;
 
+/* A zero field stands for its default. */
+typedef struct {
+    uint32_t image_side;       /* pixels; by default only the formats' own limits hold */
+    uint32_t tiff_directories; /* in a file */
+    uint32_t folder_depth;     /* that a list goes down to, the top included */
+} lm_file_limits;
+
 typedef struct {
     const char *path;             /* a file or a folder */
     uint32_t max_open_files;      /* descriptors; 0 for the default */
     const lm_override *overrides; /* copied; for each field, the longest match wins */
     size_t override_count;
+    lm_file_limits limits;
     lm_places fences; /* that no link may lead out of; they must outlive the catalog */
     /* Images will be read whole rather than viewed: a codestream's cells are then larger. */
     bool whole_images;

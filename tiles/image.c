@@ -96,6 +96,16 @@ static void name_version(lm_image_file *file)
     lm_image_add_identity(file, lm_source_identity(file->source));
 }
 
+static bool check_size(const lm_image_file *file, lm_error *error)
+{
+    const lm_level *full = &file->image.levels[0];
+    const uint32_t most = file->settings.limits.image_side;
+    return most == 0 || LM_MAX(full->width, full->height) <= most ||
+           lm_fail(error, LM_ERROR_LIMIT,
+                   "%u x %u exceeds the limit of %u pixels a side (image_side)", full->width,
+                   full->height, most);
+}
+
 static bool set_up(lm_image_file *file, const char *id, const char *source_id, lm_error *error)
 {
     file->source = lm_source_open(file->settings.sources, source_id, error);
@@ -108,7 +118,7 @@ static bool set_up(lm_image_file *file, const char *id, const char *source_id, l
         return false;
     }
     name_version(file);
-    if (!lm_format_open(file, error)) {
+    if (!lm_format_open(file, error) || !check_size(file, error)) {
         return false;
     }
     if (file->settings.ignore_profile) {

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_DEPTH = 64,
+    DEFAULT_DEPTH = 64,
     /* A directory comes in no order, so each pass over it keeps only the next names in ours. Passes
      * grow while a page stays unfilled. */
     FIRST_BATCH = 1024,
@@ -42,8 +42,8 @@ typedef struct {
     size_t limit;
     int directory; /* the innermost one's descriptor, or -1: a deep tree costs no more */
     char id[PATH_MAX];
-    size_t depth;
-    frame frames[MAX_DEPTH];
+    size_t depth, most_depth;
+    frame frames[];
 } walk;
 
 static bool is_within(const lm_places *within, const char *id)
@@ -147,7 +147,7 @@ static void close_directory(walk *tree)
 static void enter(walk *tree)
 {
     close_directory(tree);
-    if (tree->depth < MAX_DEPTH) {
+    if (tree->depth < tree->most_depth) {
         tree->frames[tree->depth++] = (frame){.id_length = strlen(tree->id), .unread = true};
     }
 }
@@ -274,7 +274,7 @@ static void resume(walk *tree, const char *after)
     for (;;) {
         const size_t length = strcspn(after, "/");
         if (!step_to(tree, after, length) || length == 0 || !after[length] || after[0] == '.' ||
-            tree->depth == MAX_DEPTH) {
+            tree->depth == tree->most_depth) {
             return;
         }
         enter(tree);
@@ -286,7 +286,9 @@ static bool list_tree(const lm_open_settings *settings, const lm_places *within,
                       const lm_search *search, const char *after, size_t limit, lm_listing *listing,
                       lm_error *error)
 {
-    walk *tree = malloc(sizeof *tree);
+    const size_t depth =
+        settings->limits.folder_depth ? settings->limits.folder_depth : DEFAULT_DEPTH;
+    walk *tree = malloc(sizeof *tree + depth * sizeof(frame));
     if (!tree) {
         return lm_fail_memory(error);
     }
@@ -295,6 +297,7 @@ static bool list_tree(const lm_open_settings *settings, const lm_places *within,
                    .search = search,
                    .listing = listing,
                    .limit = limit,
+                   .most_depth = depth,
                    .directory = -1};
     resume(tree, after);
     bool ok = true;

@@ -43,8 +43,9 @@ IMAGE_URLS = {
     "lm_get_point": ["/point/{id}/10.01,49.99"],
 }
 MAPS = {"lm_get_wmts", "lm_get_point"}
-OTHER_URLS = {"lm_get_images": ["/images", "/images/"], "lm_get_metrics": ["/metrics"]}
-OPEN = {"lm_get_home", "lm_get_health", "lm_get_session"}
+OTHER_URLS = {"lm_get_images": ["/images", "/images/"], "lm_get_metrics": ["/metrics"],
+              "lm_get_viewer_settings": ["/viewer/settings.json"]}
+OPEN = {"lm_get_home", "lm_get_health", "lm_get_session", "lm_get_viewer_file"}
 
 ROUTES = re.findall(r"^    \{[A-Z]+\(.*?(lm_\w+),\s*(?:\.kind = )?(LM_ROUTE_\w+)",
                     (ROOT / "server/protocol/routes.c").read_text(), re.M | re.S)

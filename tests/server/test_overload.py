@@ -11,6 +11,7 @@ import socket
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import images
 from harness import PATIENCE, ask, assert_error, eventually, receive, serve
@@ -162,8 +163,23 @@ def test_a_body_has_a_limit(slide, chunked):
         assert_error(ask(connection, "/patches/a.svs", "POST", asking), 413, "body_bytes")
 
 
+def test_limits_on_files_can_be_set(tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    files = ("a/fits", 100, 2), ("wide", 101, 1), ("long", 9, 3), ("a/b/c", 9, 1)
+    for name, width, pages in files:
+        first, *rest = [Image.new("RGB", (width, 9))] * pages
+        first.save(tmp_path / f"{name}.tif", save_all=True, append_images=rest)
+    limits = "--image-side", 100, "--tiff-directories", 2, "--folder-depth", 2
+    with serve(tmp_path, *limits) as server:
+        assert server.get("/images/a/fits.tif").status == 200
+        assert_error(server.get("/images/wide.tif"), 413, "image_side")
+        assert_error(server.get("/images/long.tif"), 413, "tiff_directories")
+        listed = [entry["id"] for entry in server.get("/images").json()["images"]]
+        assert listed == ["a/fits.tif", "long.tif", "wide.tif"]
+
+
 def test_latency_is_a_histogram_of_successes(slide):
-    with serve(slide) as server:
+    with serve(slide, *NARROW) as server:
         for url in ("/tiles/2/0/0", "/tiles/2/1/0", "/tiles/9/0/0"):
             server.get(url)
         name, kind = "lamella_http_request_seconds", 'waited_for="engine"'

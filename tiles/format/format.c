@@ -105,7 +105,8 @@ static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, 
             continue;
         }
         const bool asked = format->claims && lm_tiff_recognise(head->bytes, head->size);
-        if (asked && tiff->count == 0 && !lm_tiff_read(file->source, tiff, error)) {
+        if (asked && tiff->count == 0 &&
+            !lm_tiff_read(file->source, file->settings.limits.tiff_directories, tiff, error)) {
             return false;
         }
         if (!asked || format->claims(tiff)) {

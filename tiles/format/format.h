@@ -39,9 +39,10 @@ typedef struct {
     double nodata;
     const lm_override *stack;      /* that defines the image, or NULL */
     const lm_overrides *overrides; /* all of them */
-    bool whole_images;             /* as in lm_catalog_settings */
-    bool pixels_only;              /* georeferencing is not looked for */
-    bool native_only;              /* `foreign` formats are refused */
+    lm_file_limits limits;
+    bool whole_images; /* as in lm_catalog_settings */
+    bool pixels_only;  /* georeferencing is not looked for */
+    bool native_only;  /* `foreign` formats are refused */
 } lm_open_settings;
 
 typedef struct lm_file_format lm_file_format;

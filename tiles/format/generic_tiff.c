@@ -34,7 +34,8 @@ static bool read_sidecar(lm_image_file *file, const char *suffix, lm_tiff *tiff,
     lm_error cause;
     snprintf(id, sizeof id, "%s%s", file->image.id, suffix);
     lm_source *source = lm_image_open_member(file, id, &cause);
-    return (source && lm_tiff_read(source, tiff, &cause)) || cause.code == LM_ERROR_NOT_FOUND ||
+    return (source && lm_tiff_read(source, file->settings.limits.tiff_directories, tiff, &cause)) ||
+           cause.code == LM_ERROR_NOT_FOUND ||
            lm_fail(error, cause.code, "its %s file: %s", suffix, cause.message);
 }
 

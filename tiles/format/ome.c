@@ -46,7 +46,8 @@ static const lm_tiff *open_sibling(opening *job, const char *name, lm_error *err
     lm_source *source = lm_image_open_member(job->file, id, &cause);
     sibling *added = &job->siblings[job->sibling_count++];
     added->name = name;
-    if (!source || !lm_tiff_read(source, &added->tiff, &cause)) {
+    if (!source ||
+        !lm_tiff_read(source, job->file->settings.limits.tiff_directories, &added->tiff, &cause)) {
         lm_error_set(error, cause.code == LM_ERROR_NOT_FOUND ? LM_ERROR_DAMAGED : cause.code,
                      "a file with further planes: %s", cause.message);
         return NULL;

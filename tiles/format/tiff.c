@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_DIRECTORIES = 1 << 15,
+    DEFAULT_DIRECTORIES = 1 << 15,
     MAX_SUB_IFDS = 64,
     /* Directories can share their fields' values, so a small file could take hours to read. */
     MAX_METADATA_BYTES = 128 << 20,
@@ -242,9 +242,10 @@ static char *copy_text(TIFF *handle, lm_tiff_client *file, uint16_t tag)
 
 static bool append_directory(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
 {
-    if (tiff->total == MAX_DIRECTORIES) {
+    if (tiff->total == tiff->most) {
         return lm_fail(&file->failure, LM_ERROR_LIMIT,
-                       "the file exceeds the limit of %d TIFF directories", MAX_DIRECTORIES);
+                       "the file exceeds the limit of %u TIFF directories (tiff_directories)",
+                       tiff->most);
     }
     if ((tiff->total & (tiff->total + 1)) == 0) {
         lm_tiff_directory *grown =
@@ -338,7 +339,8 @@ static bool is_from_gdal(lm_tiff_client *file, const lm_tiff_directory *first)
 {
     const lm_tiff_array head = {.count = LM_MIN(first->offset, 64), .item_size = 1};
     return first->fields[LM_TIFF_GEO_KEYS].count || first->fields[LM_TIFF_NODATA].count ||
-           first->fields[LM_TIFF_GDAL_METADATA].count || field_holds(file, &head, "GDAL_STRUCTURAL");
+           first->fields[LM_TIFF_GDAL_METADATA].count ||
+           field_holds(file, &head, "GDAL_STRUCTURAL");
 }
 
 static bool read_first(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff)
@@ -402,9 +404,9 @@ static bool read_children(TIFF *handle, lm_tiff_client *file, lm_tiff *tiff, uin
     return ok;
 }
 
-bool lm_tiff_read(lm_source *source, lm_tiff *tiff, lm_error *error)
+bool lm_tiff_read(lm_source *source, uint32_t most, lm_tiff *tiff, lm_error *error)
 {
-    *tiff = (lm_tiff){0};
+    *tiff = (lm_tiff){.most = most ? most : DEFAULT_DIRECTORIES};
     lm_tiff_client file = {.reader = lm_source_reader(source), .read_limit = MAX_METADATA_BYTES};
     TIFF *handle = lm_tiff_client_open(&file, LM_TIFF_MAX_FIELD_BYTES);
     if (!handle) {

@@ -82,7 +82,8 @@ typedef enum {
 typedef struct {
     lm_tiff_directory *directories; /* the main chain, then the SubIFDs */
     uint32_t count, total;          /* of the chain, which has at least one, and of all */
-    lm_error broken;                /* why a directory after the first was left out, if one was */
+    uint32_t most;
+    lm_error broken; /* why a directory after the first was left out, if one was */
     /* The scanner whose files generic reading would get wrong ("Hamamatsu NDPI", ...), or NULL.
      * Only the first directory of such a file is read. */
     const char *vendor;
@@ -99,8 +100,8 @@ typedef struct {
 
 bool lm_tiff_recognise(const uint8_t *bytes, size_t size);
 
-/* Free `tiff` after a failure too. */
-bool lm_tiff_read(lm_source *source, lm_tiff *tiff, lm_error *error);
+/* `most` directories, or 0 for the default. Free `tiff` after a failure too. */
+bool lm_tiff_read(lm_source *source, uint32_t most, lm_tiff *tiff, lm_error *error);
 void lm_tiff_free(lm_tiff *tiff);
 
 bool lm_tiff_is_aperio(const lm_tiff *tiff);

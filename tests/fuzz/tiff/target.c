@@ -46,7 +46,7 @@ static bool open_as_tiff(lm_image_file *file, const lm_tiff *none, lm_error *err
 {
     (void)none;
     lm_tiff tiff;
-    bool ok = lm_tiff_read(file->source, &tiff, error);
+    bool ok = lm_tiff_read(file->source, file->settings.limits.tiff_directories, &tiff, error);
     if (ok) {
         file->format = lm_tiff_is_ome(&tiff) ? &lm_ome_format : &lm_tiff_format;
         file->format = lm_tiff_is_aperio(&tiff) ? &lm_aperio_format : file->format;
