@@ -9,6 +9,7 @@ EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/peers/nvjpeg2000.c bench/
   bench/window_rows.py
 EXTRA_DIST += bench/listed.lua bench/map_rows.py bench/peers/gdal_peer.py bench/scenes.py
 EXTRA_DIST += bench/deep_zoom_rows.py
+EXTRA_DIST += bench/product_rows.py
 EXTRA_DIST += bench/overload_rows.py
 EXTRA_DIST += bench/listing_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py

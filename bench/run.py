@@ -31,6 +31,7 @@ import listing_rows
 import map_rows
 import overload_rows
 import patch_rows
+import product_rows
 import report
 import servers
 import viewer
@@ -40,6 +41,7 @@ from model import Bench, Details, Failed, Row, Skipped
 ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
         *patch_rows.rows(),
         *window_rows.rows(), *map_rows.rows(),
+        *product_rows.rows(),
         *overload_rows.rows(),
         *listing_rows.rows(),
         *deep_zoom_rows.rows()]
