@@ -208,6 +208,11 @@ void lm_catalog_destroy(lm_catalog *catalog)
     free(catalog);
 }
 
+lm_open_settings lm_catalog_open_settings(const lm_catalog *catalog)
+{
+    return catalog->open_settings;
+}
+
 const char *lm_catalog_single_id(const lm_catalog *catalog)
 {
     return lm_folder_single_id(catalog->folder);

@@ -1,5 +1,6 @@
 """The Python package, on the real library and on the emulator."""
 
+import contextlib
 import ctypes
 import gc
 import importlib.util
@@ -237,6 +238,17 @@ def test_real_slides_match_openslide(name):
         white = PIL.Image.new("RGBA", picture.size, (255, 255, 255, 0))
         expected = np.asarray(PIL.Image.alpha_composite(white, picture), int)
         assert np.abs(patch - expected).max() <= 3
+
+
+@needs_corpus
+def test_every_kind_of_file_reads_without_a_word(capfd):
+    formats = set()
+    for path in [*(CORPUS / "slides").rglob("*.*"), *(CORPUS / "geo").iterdir()]:
+        with contextlib.suppress(lamella.Error), lamella.Image(path) as image:
+            assert lamella.read_region(image, (-1, -1), 9, pixels="stored_alpha")[0, 0, -1] == 0
+            formats.add(image.format)
+    assert formats >= {"aperio", "dicom", "geotiff", "jp2", "ome-tiff", "tiff"}
+    assert capfd.readouterr() == ("", "")
 
 
 @needs_corpus

@@ -45,6 +45,10 @@ typedef struct {
     bool native_only;  /* `foreign` formats are refused */
 } lm_open_settings;
 
+/* For opening images that the catalog does not keep, with the caches and descriptors that it has.
+ */
+lm_open_settings lm_catalog_open_settings(const lm_catalog *catalog);
+
 typedef struct lm_file_format lm_file_format;
 typedef struct lm_member lm_member;
 typedef struct lm_kept lm_kept;

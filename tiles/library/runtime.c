@@ -16,9 +16,9 @@ static pthread_rwlock_t gate = OPEN_GATE;
 /* Written only by a thread that has the gate to itself. */
 static struct {
     lamella_settings settings;
-    lm_open_settings files;
+    lm_budget *budget;
+    lm_catalog *catalog; /* for what open files share; it holds no image */
     lm_engine *engine;
-    bool has_files;
     bool has_gpu;      /* the engine has */
     bool inherited;    /* the engine is the parent's, and has no threads here */
     bool forked;       /* this process was */
@@ -68,32 +68,22 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-static bool reclaim_pages(void *pages, size_t bytes)
-{
-    return lm_page_cache_shrink(pages, bytes);
-}
-
-/* What a failure leaves is used by the next try. */
 static bool start_files(lamella_settings settings, lm_error *error)
 {
-    lm_open_settings *files = &runtime.files;
     if (!lm_complete_settings(&settings, error)) {
         return false;
     }
-    files->folder = files->folder ? files->folder : lm_folder_create("/", false, error);
-    if (!files->folder) {
-        return false;
-    }
-    files->sources = files->sources ? files->sources : lm_source_pool_create(files->folder, 0);
-    files->budget = files->sources ? lm_budget_create(settings.memory) : NULL;
-    files->pages = files->budget ? lm_page_cache_create(files->budget) : NULL;
-    if (!files->pages) {
-        lm_budget_destroy(files->budget);
+    lm_budget *budget = lm_budget_create(settings.memory);
+    if (!budget) {
         return lm_fail_memory(error);
     }
-    lm_budget_add_last_reclaimer(files->budget, reclaim_pages, files->pages);
+    runtime.catalog = lm_catalog_create(&(lm_catalog_settings){.path = "/"}, budget, error);
+    if (!runtime.catalog) {
+        lm_budget_destroy(budget);
+        return false;
+    }
+    runtime.budget = budget;
     runtime.settings = settings;
-    runtime.has_files = true;
     return true;
 }
 
@@ -110,7 +100,7 @@ static bool replace_engine(lm_backend backend, lm_error *error)
     const lm_engine_settings settings = {.backend = backend,
                                          .gpu_memory = runtime.settings.gpu_memory,
                                          .threads = runtime.settings.threads};
-    lm_engine *engine = lm_engine_create(&settings, runtime.files.budget, error);
+    lm_engine *engine = lm_engine_create(&settings, runtime.budget, error);
     if (engine) {
         drop_engine();
         runtime.engine = engine;
@@ -143,13 +133,13 @@ static bool should_start_gpu(lm_need need)
 
 static bool is_ready(lm_need need)
 {
-    return runtime.has_files && !runtime.inherited && !should_start_gpu(need) &&
+    return runtime.catalog && !runtime.inherited && !should_start_gpu(need) &&
            (need == LM_NEED_FILES || runtime.engine);
 }
 
 static bool make_ready(lm_need need, lm_error *error)
 {
-    if (!runtime.has_files && !start_files((lamella_settings){0}, error)) {
+    if (!runtime.catalog && !start_files((lamella_settings){0}, error)) {
         return false;
     }
     if (runtime.inherited) {
@@ -210,7 +200,7 @@ void lm_runtime_leave(void)
 
 lm_open_settings lm_runtime_open_settings(void)
 {
-    return runtime.files;
+    return lm_catalog_open_settings(runtime.catalog);
 }
 
 lm_engine *lm_runtime_engine(void)
@@ -227,7 +217,7 @@ static bool change_settings(lamella_settings settings, lm_error *error)
     if (!runtime.cuda_lost) {
         lm_spares_clear();
     }
-    if (!lm_budget_resize(runtime.files.budget, settings.memory)) {
+    if (!lm_budget_resize(runtime.budget, settings.memory)) {
         return lm_fail(error, LM_ERROR_LIMIT, "the open images need more memory than that");
     }
     runtime.settings = settings;
@@ -240,7 +230,7 @@ bool lamella_configure(const lamella_settings *settings, lamella_error *error)
     const lamella_settings wanted = settings ? *settings : (lamella_settings){0};
     lm_error cause;
     pthread_rwlock_wrlock(&gate);
-    const bool done = (runtime.has_files ? change_settings : start_files)(wanted, &cause);
+    const bool done = (runtime.catalog ? change_settings : start_files)(wanted, &cause);
     pthread_rwlock_unlock(&gate);
     return done || lm_publish_error(error, &cause);
 }
