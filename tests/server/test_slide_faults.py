@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 import images
 import tiffs
@@ -72,6 +72,18 @@ def test_the_row_below_a_rounded_down_level_repeats_its_edge(tmp_path):
     assert np.array_equal(tile, np.pad(level, ((0, 1), (0, 1), (0, 0)), "edge"))
 
 
+def test_the_first_directorys_profile_is_for_every_level_and_the_thumbnail(tmp_path):
+    """The profile is sRGB with its red and green primaries exchanged."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace(b"rXYZ", b"tXYZ").replace(b"gXYZ", b"rXYZ").replace(b"tXYZ", b"gXYZ")
+    path = assemble(tmp_path / "a.svs",
+                    page(flat(512, 512, PINK), 256, {**APERIO, tiffs.PROFILE: profile}),
+                    page(flat(64, 64, PINK)), page(flat(256, 256, PINK), 256, APERIO))
+    for route, rest in [("tiles", "/1/0/0"), ("tiles", "/0/0/0"), ("associated", "/thumbnail")]:
+        pixel = get(route, path, rest + ".png").pixels()[0, 0]
+        assert difference(pixel, np.array([80, 200, 150])) <= 2
+
+
 def split_tables(data):
     """The quantisation tables as a stream of their own, and the stream without them."""
     start, end = data.index(b"\xff\xdb"), data.index(b"\xff\xc0")
@@ -137,7 +149,7 @@ def test_a_label_in_the_thumbnails_place_is_no_thumbnail(tmp_path, tags):
 
 def test_with_two_headers_the_tags_tell_codec_and_tile_size(tmp_path):
     pixels = images.pattern(100, 70)
-    description = ("Aperio Image Library v12\r\n100x70 (256x256) JPEG/RGB Q=30;Aperio Image Library "
+    description = ("Aperio Image Library v12\r\n100x70 (256x256) JPEG/RGB Q=30;Aperio Library "
                    "v10\r\n900x700 [0,0 100x70] (240x240) J2K/YUV16 Q=70|AppMag = 40|MPP = 0.25")
     path = assemble(tmp_path / "a.svs",
                     page(pixels, 64, {DESCRIPTION: description}, images.codestream, 33005))

@@ -203,10 +203,12 @@ def test_pages_of_one_size_are_planes_and_no_levels(tmp_path):
     assert np.array_equal(stored(path, 1, "plane=1"), 255 - small)
 
 
-def test_an_imagej_stack_has_its_channels_and_scale(tmp_path):
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_stack_has_its_channels_and_scale(tmp_path, imagej):
     stack = noise((2, 3, 40, 50), "uint16")
-    options = {"metadata": {"axes": "ZCYX", "unit": "um"}, "resolution": (4, 4)}
-    path = tiffs.write_with_tifffile(tmp_path / "a.tif", [(stack, options)], imagej=True)
+    options = {"metadata": {"axes": "ZCYX", "unit": "um"}, "photometric": "minisblack",
+               "resolution": (4, 4) if imagej else (101600, 101600)}
+    path = tiffs.write_with_tifffile(tmp_path / "a.tif", [(stack, options)], imagej=imagej)
     assert info(path)["mpp_x"] == 0.25
     assert np.array_equal(stored(path, 0, "plane=1"), stack[1].transpose(1, 2, 0))
 

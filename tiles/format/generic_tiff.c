@@ -55,16 +55,39 @@ static bool add_sidecar(lm_image_file *file, lm_tiff_choice *choice, size_t kind
     return lm_tiff_add_pages(choice, tiff, role, error);
 }
 
+/* tifffile describes an array as {"shape": [2, 3, 512, 512], "axes": "ZCYX"}. */
+static uint32_t count_shaped_channels(const char *description)
+{
+    static const char key[] = "{\"shape\": [";
+    uint32_t sizes[3] = {1, 1, 1};
+    if (strncmp(description, key, strlen(key)) != 0 || !strstr(description, "CYX\"")) {
+        return 1;
+    }
+    char *end;
+    for (const char *at = description + strlen(key);; at = end + 1) {
+        sizes[0] = sizes[1];
+        sizes[1] = sizes[2];
+        sizes[2] = (uint32_t)strtoul(at, &end, 10);
+        if (*end != ',') {
+            return sizes[0];
+        }
+    }
+}
+
 /* Pages of one size are focal planes, unless their writer says that they are channels. */
 static uint32_t count_channels(const lm_tiff *tiff)
 {
     static const char key[] = "\nchannels=";
     const char *description = tiff->directories[0].description;
     const char *line = strncmp(description, "ImageJ=", 7) == 0 ? strstr(description, key) : NULL;
-    if (line && tiff->count > 1 && tiff->directories[0].storage.samples == 1) {
-        return (uint32_t)strtoul(line + strlen(key), NULL, 10);
+    if (strncmp(tiff->texts[LM_TIFF_SOFTWARE].value, "PerkinElmer-QPI", 15) == 0) {
+        return 0;
     }
-    return strncmp(tiff->texts[LM_TIFF_SOFTWARE].value, "PerkinElmer-QPI", 15) == 0 ? 0 : 1;
+    if (tiff->count == 1 || tiff->directories[0].storage.samples > 1) {
+        return 1;
+    }
+    return line ? (uint32_t)strtoul(line + strlen(key), NULL, 10)
+                : count_shaped_channels(description);
 }
 
 /* ImageJ keeps its unit in the description. */

@@ -161,10 +161,8 @@ bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *er
     }
     const uint32_t count = count_like(choice, model);
     channels = channels ? channels : count;
-    if (count == 0 || count % channels) {
-        return lm_fail(error, LM_ERROR_DAMAGED, "the file has %u pages for planes of %u channels",
-                       count, channels);
-    }
+    /* A description can outlive the pages that it was written for. */
+    channels = count % channels ? 1 : channels;
     if (!lm_tiff_set_shape(choice, count / channels, channels, error)) {
         return false;
     }

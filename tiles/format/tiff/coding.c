@@ -94,7 +94,7 @@ static bool read_tile_bytes(void *context, uint64_t offset, void *buffer, size_t
 static void explain_j2k(const survey *level, const lm_j2k_info *info, lm_tiff_coding *found)
 {
     const lm_tiff_storage *storage = &level->raster->storage;
-    if (info->picture.bands < 3) {
+    if (info->picture.bands < 3 || (storage->samples > 3 && !lm_j2k_is_ycc(info, found->ycc))) {
         return;
     }
     if (found->ycc == LM_YCC_IF_DECLARED && storage->compression == LM_TIFF_LOSSY_J2K &&

@@ -16,7 +16,9 @@ enum {
     MIN_STRIP_CELL_SIDE = 256,
     MAX_STRIP_CELL_SIDE = 8192,
     RAW_CELL_WIDTH = 1024,
-    STRIP_CELL_SHARE = 64, /* of the budget */
+    /* Of the budget. */
+    STRIP_CELL_SHARE = 64,
+    TALL_CELL_SHARE = 16,
 };
 
 static lm_raster *open_raster(lm_image_file *file, const lm_tiff_choice *choice,
@@ -57,27 +59,47 @@ static bool describe_picture(lm_image_file *file, const lm_raster *base, bool ma
     return true;
 }
 
-/* Low zooms are made square by square, so a square of cells should stay in the cache. */
-static void choose_strip_cells(const lm_image_file *file, const lm_raster *raster, lm_level *level)
+/* Rows that can be read by themselves. Low zooms are made square by square, so a square of cells
+ * should stay in the cache. */
+static void choose_short_cells(const lm_raster *raster, uint64_t room, lm_level *level)
 {
-    const uint64_t pixel = lm_layout_pixel_bytes(&file->image.picture);
-    const uint64_t budget = lm_budget_limit(file->settings.budget);
     const uint32_t rows = raster->chunk.height;
-    uint32_t width = raster->kind == LM_RASTER_RAW ? RAW_CELL_WIDTH : MAX_STRIP_CELL_SIDE;
-    uint32_t height = STRIP_CELL_ROWS;
-    if (raster->kind != LM_RASTER_RAW && raster->kind != LM_RASTER_STREAMED) {
-        height = LM_MIN(lm_ceil_div(height, rows) * rows, MAX_STRIP_CELL_SIDE);
-    }
+    const bool by_strip = raster->kind != LM_RASTER_RAW && raster->kind != LM_RASTER_STREAMED;
+    const uint32_t height = by_strip ? lm_ceil_div(STRIP_CELL_ROWS, rows) * rows : STRIP_CELL_ROWS;
+    uint64_t width = raster->kind == LM_RASTER_RAW ? RAW_CELL_WIDTH : MAX_STRIP_CELL_SIDE;
     while (width > MIN_STRIP_CELL_SIDE &&
-           pixel * LM_MIN(width, level->width) * LM_MIN(width, level->height) > budget / 2) {
+           (LM_MIN(width, level->width) * LM_MIN(width, level->height) > room / 2 ||
+            LM_MIN(width, level->width) * height > room / STRIP_CELL_SHARE)) {
         width /= 2;
     }
+    level->tile_width = (uint32_t)width;
+    level->tile_height = height;
+}
+
+/* Every read of a tall strip starts at its top, so the fewer cells the better. */
+static void choose_tall_cells(const lm_raster *raster, uint64_t room, lm_level *level)
+{
+    uint64_t width = MAX_STRIP_CELL_SIDE, height = LM_MIN(raster->chunk.height, width);
     while (LM_MAX(width, height) > MIN_STRIP_CELL_SIDE &&
-           pixel * LM_MIN(width, level->width) * height > budget / STRIP_CELL_SHARE) {
-        *(height > MIN_STRIP_CELL_SIDE && height >= width ? &height : &width) /= 2;
+           LM_MIN(width, level->width) * height > room / TALL_CELL_SHARE) {
+        *(height > width ? &height : &width) /= 2;
     }
-    level->tile_width = LM_MIN(width, level->width);
-    level->tile_height = LM_MIN(height, level->height);
+    level->tile_width = (uint32_t)width;
+    level->tile_height = (uint32_t)height;
+}
+
+static void choose_strip_cells(const lm_image_file *file, const lm_raster *raster, lm_level *level)
+{
+    const uint64_t room =
+        lm_budget_limit(file->settings.budget) / lm_layout_pixel_bytes(&file->image.picture);
+    if (raster->kind == LM_RASTER_RAW || raster->kind == LM_RASTER_STREAMED ||
+        raster->chunk.height <= MIN_STRIP_CELL_SIDE) {
+        choose_short_cells(raster, room, level);
+    } else {
+        choose_tall_cells(raster, room, level);
+    }
+    level->tile_width = LM_MIN(level->tile_width, level->width);
+    level->tile_height = LM_MIN(level->tile_height, level->height);
 }
 
 static bool same_cut(const lm_raster *a, const lm_raster *b)

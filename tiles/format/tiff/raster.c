@@ -18,7 +18,7 @@ enum {
     CHECKPOINT_ROWS = 64,
     CHECKPOINT_SHARE = 16, /* of the budget */
     CODEC_BYTES = 256 << 10,
-    SCANNER_BYTES = 8 << 20, /* the window of ZSTD or LZMA */
+    SCANNER_BYTES = 4 << 20, /* the usual window of ZSTD */
     J2K_BYTES_A_SAMPLE = 12,
 };
 
@@ -125,7 +125,8 @@ static lm_raster_kind choose_kind(const lm_raster *raster)
     if (strip > MIN_STREAMED_BYTES && lm_strip_can_stream(compression) && !storage->reversed_bits) {
         return LM_RASTER_STREAMED;
     }
-    /* libtiff decodes WebP and LERC whole, swaps 24-bit samples, and does not know JPEG by its other number. */
+    /* libtiff decodes WebP and LERC whole, swaps 24-bit samples, and does not know JPEG by its
+     * other number. */
     if (strip > MIN_SCANNED_BYTES && storage->bits != 24 && compression != COMPRESSION_WEBP &&
         compression != COMPRESSION_LERC && compression != LM_TIFF_LOSSY_JPEG) {
         return LM_RASTER_SCANNED;
