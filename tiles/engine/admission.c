@@ -72,11 +72,15 @@ void lm_admission_leave(lm_engine *engine, lm_job *job)
     }
 }
 
+/* A derived cell's neighbours soon take the rest of a tile, but not that of a band of strips. */
 static bool takes_whole_cell(const lm_job *job, const lm_cell *cell)
 {
     const lm_layout *output = &job->recipe->job.output;
-    return job->target || (job->recipe->count == 1 && output->width >= cell->layout.width &&
-                           output->height >= cell->layout.height);
+    if (job->target) {
+        return LM_MAX(cell->layout.width, cell->layout.height) <= LM_SPENT_CELL_SIDE;
+    }
+    return job->recipe->count == 1 && output->width >= cell->layout.width &&
+           output->height >= cell->layout.height;
 }
 
 static bool is_cached(const lm_engine *engine, const lm_use *use)

@@ -34,6 +34,11 @@ enum {
     LM_SHARE_STANDING = 16, /* what no single job can count on */
 };
 
+/* The largest cell that is not kept for long once a derived cell has been made from it. */
+enum {
+    LM_SPENT_CELL_SIDE = 1024
+};
+
 /* Reading ahead. */
 enum {
     LM_AHEAD_SEEDS = 64,
