@@ -8,6 +8,7 @@
 #include "server/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -81,6 +82,25 @@ static void accept_until_signal(lm_http *http, int listening, int signals)
     }
 }
 
+/* The folder may come later, so this is no error. */
+static void warn_of_missing_folders(const lm_settings *settings)
+{
+    const int root = open(settings->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0) {
+        return;
+    }
+    const lm_places *folders = &settings->tokens.folders;
+    for (size_t i = 0; i < folders->count; i++) {
+        if (*folders->ids[i] && faccessat(root, folders->ids[i], F_OK, 0) != 0) {
+            lm_log(LM_LOG_WARNING,
+                   "tokens: \"%s\" is not in the served folder; case and the encoding of accents "
+                   "must match",
+                   folders->ids[i]);
+        }
+    }
+    close(root);
+}
+
 static void announce(const lm_service *service, const lm_settings *settings,
                      const lm_listener *listener)
 {
@@ -92,6 +112,7 @@ static void announce(const lm_service *service, const lm_settings *settings,
     } else if (!listener->loopback && !settings->tls_certificate) {
         lm_log(LM_LOG_WARNING, "with no tls_certificate, tokens and links travel unencrypted");
     }
+    warn_of_missing_folders(settings);
     fputs("Serving ", stdout);
     lm_write_escaped(stdout, settings->path);
     printf(" at %s://%s/\n", settings->tls_certificate ? "https" : "http", listener->authority);

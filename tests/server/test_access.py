@@ -261,6 +261,12 @@ def test_an_empty_list_of_tokens_admits_nobody(site):
         assert_error(server.get(link("top.svs", secret="") + "/images"), 403)
 
 
+def test_a_folder_that_is_spelled_otherwise_is_reported(site):
+    tokens = [SETTINGS["tokens"][0] | {"folders": ["lab", "shared/e\u0301 1"]}]
+    with Server("--config", configure(site, tokens=tokens)) as server:
+        assert re.findall('tokens: "(.*)"', server.log()) == ["shared/e\u0301 1"]
+
+
 def test_a_preflight_needs_no_token_and_allows_one(site):
     origin = {"Origin": "https://a.example.org"}
     with Server("--config", configure(site, cors_origins=[origin["Origin"]])) as server:
