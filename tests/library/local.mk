@@ -1,6 +1,7 @@
 library_tests = tests/library/regions tests/library/surfaces tests/library/surfaces-gpu \
   tests/library/forks
-library_python_tests = tests/library/test_installed.py tests/library/test_python.py
+library_python_tests = tests/library/test_inside_gdal.py \
+  tests/library/test_installed.py tests/library/test_python.py
 check_PROGRAMS += $(library_tests)
 TESTS += $(library_tests) $(library_python_tests)
 EXTRA_DIST += $(library_python_tests) tests/library/built.py tests/library/outside.c

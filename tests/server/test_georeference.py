@@ -159,6 +159,13 @@ def test_the_unwritten_tiles_of_a_sparse_cog_are_nodata(server, folder):
     assert_as_gdalwarp(server, path, tiles_over(path, NATIVE, [(0.58, 0.63)]))
 
 
+def test_one_datum_shift_serves_a_whole_image(server, folder):
+    """The area of Bogota 1975's shift ends at 79.1 degrees west, inside the first image."""
+    for name, west in (("edge.tif", -79.12), ("inland.tif", -74), ("again.tif", -73)):
+        path = write(folder / name, SCENE, crs="EPSG:4218", transform=(west, 2e-4, 0, 2, 0, -2e-4))
+        assert_as_gdalwarp(server, path, tiles_over(path, 13, [(0.3, 0.5), (0.7, 0.5)]))
+
+
 def test_control_points_place_an_image(server, folder):
     points = [f"-gcp {x} {y} {500000 + 10 * x + y * y / 200} {5000000 - 10 * y + 3 * x}"
               for x in (0, 100, 200) for y in (0, 80, 160)]

@@ -128,9 +128,9 @@ def test_small_cells_cut_through_the_coarser_bands(folder):
 
 @pytest.mark.parametrize("name", ["emulated", "cuda"])
 def test_the_device_decodes_a_product(server, folder, name):
-    expected = np.dstack([on_grid(folder, band, 2, server) for band in ("B04", "B12", "B01")])
+    expected = np.dstack([on_grid(folder, band, 4, server) for band in ("B04", "B12", "B01")])
     with serve(folder, backend=find_backend(name)) as server:
-        assert np.array_equal(region(server, L2A, "level=2&bidx=B04,B12,B01"), expected)
+        assert np.array_equal(region(server, L2A, "level=4&bidx=B04,B12,B01"), expected)
         assert server.metric("lamella_cells_decoded_total", "cuda") > 0
         assert server.metric("lamella_cells_decoded_total", "cpu") == 0
 

@@ -225,12 +225,14 @@ static bool set_up(shared_system *system, const lm_geo_bounds *area, lm_error *e
     void *lonlat = make_reference("EPSG:4326");
     void *reference = lonlat ? make_reference(system->definition) : NULL;
     if (reference) {
-        system->ways[false].original = make_transform(lonlat, reference, area);
         system->ways[true].original = make_transform(reference, lonlat, area);
+    }
+    if (system->ways[true].original) {
+        system->ways[false].original = lm_gdal.OCTGetInverse(system->ways[true].original);
     }
     const char *fault = reference ? "no transform leads from the CRS to longitude and latitude"
                                   : "PROJ does not know the CRS";
-    const bool ok = system->ways[false].original && system->ways[true].original
+    const bool ok = system->ways[false].original
                         ? describe(system, reference, error)
                         : lm_fail(error, LM_ERROR_UNSUPPORTED, "%s",
                                   lonlat ? fault : "PROJ cannot find its database, proj.db");

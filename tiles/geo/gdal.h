@@ -77,6 +77,7 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
       double)                                                                                      \
     F(void, OCTDestroyCoordinateTransformationOptions, void *)                                     \
     F(void *, OCTNewCoordinateTransformationEx, void *, void *, void *)                            \
+    F(void *, OCTGetInverse, void *)                                                               \
     F(void *, OCTClone, void *)                                                                    \
     F(void, OCTDestroyCoordinateTransformation, void *)                                            \
     F(int, OCTTransformEx, void *, int, double *, double *, double *, int *)
