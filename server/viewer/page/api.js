@@ -41,6 +41,8 @@
 
 const MOST_TRIES = 5;
 
+let unfinished = 0;
+
 export const isSignedLink = /\/signed\/[^/]+\/$/.test(location.pathname);
 
 export class Refusal extends Error {
@@ -89,14 +91,20 @@ export async function getJson(url, options = {}) {
   return (await get(url, options)).json();
 }
 
+/** Marks the page as busy until the work is done. @template T @param {Promise<T>} work */
+export function busyWith(work) {
+  document.body.classList.toggle("busy", ++unfinished > 0);
+  return work.finally(() => document.body.classList.toggle("busy", --unfinished > 0));
+}
+
 /** @param {string} url @param {AbortSignal} signal */
 export async function getPicture(url, signal) {
-  return createImageBitmap(await (await get(url, { signal })).blob());
+  return createImageBitmap(await (await busyWith(get(url, { signal }))).blob());
 }
 
 /** @param {string} path @param {AbortSignal} signal @returns {Promise<Image>} */
 export async function getImage(path, signal) {
-  return { ...await getJson(`images/${path}`, { signal }), path };
+  return { ...await busyWith(getJson(`images/${path}`, { signal })), path };
 }
 
 /** An entry's id as URLs spell it. The id itself cannot hold a name that is not UTF-8.

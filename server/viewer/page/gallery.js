@@ -1,6 +1,8 @@
 // The searchable, paged list of images.
 
-import { causeOf, getImage, getJson, getPicture, pathOf, queryOf, versioned } from "./api.js";
+import {
+  busyWith, causeOf, getImage, getJson, getPicture, pathOf, queryOf, versioned,
+} from "./api.js";
 import { element, fill, icon, part, placard } from "./dom.js";
 import { linkTo, readRoute, refresh, remember } from "./route.js";
 import { dimensions, nameAndFolder, rounded } from "./units.js";
@@ -78,7 +80,7 @@ async function showResults(results, signal) {
   const start = parameters.get("after") ?? "";
   const query = queryOf([["limit", String(PAGE_SIZE)], ["q", search]]);
   /** @type {Listing} */
-  const listing = await getJson(`images${query}&after=${start}`, { signal });
+  const listing = await busyWith(getJson(`images${query}&after=${start}`, { signal }));
   const cards = listing.images.map((entry) => card(entry, signal));
   fill(results, cards.length ? element("div", { className: "cards" }, ...cards)
     : nothingFound(search), pager(search, start, listing));

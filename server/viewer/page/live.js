@@ -59,6 +59,12 @@ function showSilence(error) {
   fill(part("live-facts"), "The server does not answer.");
 }
 
+addEventListener("pointerdown", ({ target }) => {
+  if (target instanceof Node && !part("live").contains(target)) {
+    part("live").removeAttribute("open");
+  }
+}, { capture: true });
+
 /** Keeps the panel current, unless the user may not see the metrics. @param {AbortSignal} signal */
 export async function watchServer(signal) {
   /** @type {Counts | undefined} */

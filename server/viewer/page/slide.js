@@ -16,6 +16,8 @@ import { rounded } from "./units.js";
 const NAVIGATOR_SIDE = 200;
 const MOST_ZOOM = 4;
 const PAN_SHARE = 0.2;
+// Not a half: edges often lie exactly there, and rounding errors would part two neighbours.
+const SNAP_OFFSET = 0.499;
 
 /** @param {Stage} stage @param {string[][]} style @param {AbortSignal} signal */
 function deepZoomSource({ image, onFailure }, style, signal) {
@@ -39,6 +41,26 @@ function deepZoomSource({ image, onFailure }, style, signal) {
   return source;
 }
 
+/** OpenSeadragon hides seams by drawing each tile a pixel too large, which blurs it even at full
+ * resolution. Edges on whole device pixels need no such thing.
+ * @param {OpenSeadragon.Viewer} viewer */
+function snapTilesToPixels({ drawer, viewport }) {
+  const isTurned = () => viewport.getRotation(true) % 180 !== 0;
+  const dataOf = drawer.getDataToDraw.bind(drawer);
+  /** @param {OpenSeadragon.Point} corner */
+  const snapped = (corner) =>
+    corner.apply((at) => Math.floor(at * devicePixelRatio + SNAP_OFFSET) / devicePixelRatio);
+  Object.assign(drawer, { minimumOverlapRequired: isTurned });
+  drawer.getDataToDraw = (tile) => {
+    if (tile.position && tile.size && !isTurned()) {
+      const end = snapped(tile.position.plus(tile.size));
+      tile.position = snapped(tile.position);
+      tile.size = end.minus(tile.position);
+    }
+    return dataOf(tile);
+  };
+}
+
 /** @param {Stage} stage */
 function makeViewer({ image, area }) {
   const slide = element("div", { className: "slide" });
@@ -51,10 +73,12 @@ function makeViewer({ image, area }) {
   return OpenSeadragon({
     element: slide,
     drawer: "canvas",
+    smoothTileEdgesMinZoom: Infinity,
     showNavigationControl: false,
     showNavigator: true,
     navigatorElement,
     navigatorRotate: false,
+    navigatorOpacity: 1,
     navigatorDisplayRegionColor: "#0d9488",
     keyboardNavEnabled: false,
     preserveViewport: true,
@@ -116,6 +140,7 @@ export function showSlide(stage) {
   const magnifier = addMagnifier(viewer, stage);
   const ruler = addRuler(viewer, stage);
   addScaleBar(viewer, stage);
+  snapTilesToPixels(viewer);
   viewer.world.addOnceHandler("add-item", () => {
     restoreView(viewer, image);
     // The viewer sees the user's leaving only after the URL has changed.
