@@ -23,7 +23,7 @@ from reference import psnr
 # In UTM zone 32 north, whose pixels of 10 m are at full resolution in zoom 14.
 WEST, NORTH, PIXEL, MERIDIAN, NATIVE_ZOOM = 499980, 5000040, 10, 9, 14
 PERIOD, COG_SIDE, COG_BLOCK, SCENES = 2 * BAND_TILE, 8192, 512, 500
-NOISE = 1.0  # of the sensor, which brings a scene to the 130 MB of a real one
+NOISE = 0.3  # of the sensor, which brings a scene to the 130 MB of a real one
 LEAST_PSNR = 29  # of a JPEG tile. One that is a pixel out of place has less
 
 Reals = NDArray[np.float64]

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from harness import CORPUS, assert_error, serve
-from warping import LOSSLESS, displayed, gdal, landscape, write
+from warping import LOSSLESS, displayed, gdal, landscape, tiles_over, write
 
 DECODED = "lamella_cells_decoded_total"
 BANDS = landscape(256, 256, 4).astype(np.uint16) * 20 + 1000
@@ -101,8 +101,9 @@ def test_nodata_can_be_given(server):
     assert np.array_equal(alpha == 0, BANDS[..., 0] == value)
 
 
-def test_a_new_style_costs_no_decode(server):
-    tiles = "0/0/0.png?grid=pixel", "14/8601/5880.png?", "11/1075/735.png?"
+def test_a_new_style_costs_no_decode(server, folder):
+    tiles = ["0/0/0.png?grid=pixel"] + [
+        "{}/{}/{}.png?".format(*tiles_over(folder / "bands.jp2", zoom)[0]) for zoom in (14, 11)]
     for tile in tiles:
         assert server.get(f"/tiles/bands.jp2/{tile}").pixels("RGBA")[..., 3].any()
     before = server.metric(DECODED), server.metric("lamella_reads_total")
@@ -189,6 +190,35 @@ def test_some_profiles_leave_the_pixels_alone(server, name, outcome):
     colour = server.get(f"/images/{name}.tif").json()["colour"]
     assert not colour["converted"] and outcome in colour["profile"]
     assert np.array_equal(shown(server, f"{name}.tif"), COLOURS)
+
+
+def stitched(server, name, zoom, count, query):
+    return np.vstack([
+        np.hstack([server.get(f"/tiles/{name}/{zoom}/{x}/{y}.png?grid=pixel&size=64&{query}")
+                   .pixels("RGBA") for x in range(count)]) for y in range(count)])
+
+
+@pytest.mark.parametrize("name, query", [
+    ("table.tif", "icc=srgb"), ("gaps.jp2", "nodata=0&rescale=900,6000"),
+    ("gaps.jp2", "nodata=0&expression=(b1-b2)/(b1+b2)&colormap_name=brbg"),
+])
+def test_stitched_tiles_equal_one_read(server, folder, name, query):
+    if not (folder / name).exists():
+        write(folder / name, BANDS * (BANDS[..., 3:] > 2600), *LOSSLESS, "RESOLUTIONS=3")
+    region = server.get(f"/region/{name}?x=0&y=0&width=256&height=256&format=png&{query}")
+    assert np.array_equal(stitched(server, name, 2, 4, query), region.pixels("RGBA"))
+    half = server.get(f"/tiles/{name}/0/0/0.png?grid=pixel&size=128&{query}")
+    assert np.array_equal(stitched(server, name, 1, 2, query), half.pixels("RGBA"))
+
+
+@pytest.mark.parametrize("size", [(90, 90), (150, 37), (400, 300)])
+def test_a_scaled_view_is_the_mean_over_each_pixels_area(server, folder, size):
+    pixels = landscape(256, 256)
+    Image.fromarray(pixels).save(folder / f"smooth{size[0]}.tif")
+    found = server.get("/iiif/3/smooth{0}.tif/full/^{0},{1}/0/default.png".format(*size)).pixels()
+    finer = Image.fromarray(pixels).resize(
+        (size[0] * 8, size[1] * 8), Image.BILINEAR if size[0] > 256 else Image.NEAREST)
+    assert np.abs(found - 1.0 * np.asarray(finer.reduce(8))).mean() < 1.5
 
 
 def test_the_device_applies_profiles_as_the_cpu_does(server, folder, device):

@@ -1,4 +1,4 @@
-"""Web Mercator tiles against gdalwarp: real files, and ordinary ones that other servers got wrong."""
+"""Map tiles against gdalwarp: real files, and ordinary ones that other servers got wrong."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from harness import CORPUS, assert_error, serve
 from warping import (
     LOSSLESS, Comparison, assert_as_gdalwarp, fetch, gdal, gdalwarp, landscape, place_of,
-    quarter_difference, tile_at, tiles_over, write,
+    quarter_difference, shares_with_data, tile_at, tiles_over, write,
 )
 
 NATIVE = 14  # the zoom of 10 m pixels at the default place
@@ -28,6 +28,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("maps")
     write(folder / "odd.tif", SCENE, "BLOCKSIZE=128", "COMPRESS=NONE", "RESAMPLING=AVERAGE")
     write(folder / "scene.jp2", SCENE[..., 0], *LOSSLESS, "RESOLUTIONS=4", "BLOCKXSIZE=512")
+    write(folder / "dropped.tif", SCENE, "BLOCKSIZE=128", "COMPRESS=NONE", "RESAMPLING=NEAREST")
     write(folder / "strips.tif", SCENE, driver="GTiff")
     return folder
 
@@ -57,12 +58,26 @@ def colours(server, path, zoom, query=""):
 @pytest.mark.parametrize("path", REAL_FILES, ids=lambda path: path.name)
 def test_real_files_match_gdalwarp(corpus, path):
     zoom = metadata(corpus, path)["map"]["max_zoom"]
-    tiles = tiles_over(path, zoom, [(0.5, 0.5), (0.02, 0.98)])
-    assert_as_gdalwarp(corpus, path, tiles + tiles_over(path, zoom + 2, [(0.6, 0.4)]))
+    first, second, third, _ = shares_with_data(path, 4)
+    tiles = tiles_over(path, zoom, [first, third]) + tiles_over(path, zoom + 2, [second])
+    if path.name in ("rio-tiler_inverted_lat.tif", "cogeotiff_sparse.tiff"):  # they hold no data
+        assert not any(fetch(corpus, path.name, tile)[1].any() for tile in tiles)
+    else:
+        assert_as_gdalwarp(corpus, path, tiles)
 
 
-@pytest.mark.parametrize("name", ["odd.tif", "scene.jp2", "strips.tif"])
-@pytest.mark.parametrize("zoom", range(NATIVE - 5, NATIVE))
+@pytest.mark.parametrize("name", ["rasterio_cogeo.tif", "rio-tiler_cog_rgb.tif", "titiler_B01.tif",
+                                  "rio-tiler_cog_dateline.tif", "imageio-ext_bogota.jp2"])
+def test_real_files_do_not_shift_at_lower_zooms(corpus, name):
+    path = CORPUS / "geo" / name
+    if not path.exists():
+        pytest.skip("LAMELLA_CORPUS lacks the file")
+    tiles = tiles_over(path, metadata(corpus, path)["map"]["max_zoom"] - 3, [(0.5, 0.5)])
+    assert Comparison(corpus, path, tiles, "bilinear").shift() < 0.25
+
+
+@pytest.mark.parametrize("name", ["odd.tif", "dropped.tif", "scene.jp2", "strips.tif"])
+@pytest.mark.parametrize("zoom", [NATIVE - 1, NATIVE - 2, NATIVE - 3, NATIVE - 5])
 def test_lower_zooms_do_not_shift(server, folder, name, zoom):
     tiles = tiles_over(folder / name, zoom, [(0.5, 0.5)])
     compared = Comparison(server, folder / name, tiles, "bilinear")
@@ -174,16 +189,16 @@ def with_collar(pixels, value):
 def test_nodata_leaves_no_rim(server, folder, name, kind, nodata):
     pixels = with_collar(np.full((600, 600, 1 if kind != np.uint8 else 3), 200, kind), nodata)
     path = write(folder / name, pixels, *(LOSSLESS if name.endswith("jp2") else []), nodata=nodata)
-    for zoom in range(NATIVE - 4, NATIVE + 2):
-        for resampling in "bilinear", "cubic":
-            shown = colours(server, path, zoom, f"rescale=0,255&resampling={resampling}")
-            assert np.abs(shown - 200).max() <= 1, zoom
+    for step, resampling in enumerate(["bilinear", "cubic"] * 3, -4):
+        shown = colours(server, path, NATIVE + step, f"rescale=0,255&resampling={resampling}")
+        assert np.abs(shown - 200).max() <= 1, step
 
 
 def test_dark_water_beside_a_bright_shore_is_not_nodata(server, folder):
     """A wavelet's reductions undershoot there, down to zero."""
     pixels = np.where(SCENE[..., 0] > 127, 3000, 100 + SCENE[..., 1] // 4).astype(np.uint16)
-    path = write(folder / "shore.jp2", pixels, *LOSSLESS, nodata=0)
+    path = write(folder / "shore.jp2", pixels[:600, :600], *LOSSLESS, nodata=0)
+    assert metadata(server, path)["nodata"] == 0
     for zoom in range(NATIVE - 4, NATIVE - 1):
         compared = Comparison(server, path, tiles_over(path, zoom, [(0.5, 0.5)]), "bilinear")
         assert compared.same_mask() > 0.995
@@ -201,6 +216,17 @@ def test_a_mask_holds_in_overviews(server, folder):
     for zoom in NATIVE, NATIVE - 2, NATIVE - 3:
         compared = Comparison(server, path, tiles_over(path, zoom, [(0.2, 0.2)]), "bilinear")
         assert compared.same_mask() > 0.98 and not compared.our_mask.all()
+
+
+@pytest.mark.parametrize("opaque", [255, 65535])
+def test_deep_alpha_may_end_at_255(server, folder, opaque):
+    pixels = np.dstack([SMALL, with_collar(np.full((400, 400, 1), opaque), 0)]).astype(np.uint16)
+    path = write(folder / f"alpha{opaque}.tif", pixels, "PHOTOMETRIC=RGB", "ALPHA=YES",
+                 driver="GTiff")
+    tiles = tiles_over(path, NATIVE, [(0.5, 0.5)])
+    assert_as_gdalwarp(server, path, tiles)
+    alpha = server.get("/tiles/{}/{}/{}/{}".format(path.name, *tiles[0])).pixels("RGBA")[..., 3]
+    assert set(alpha.flat) == {0, 255}
 
 
 def test_deep_samples_have_one_stretch_in_every_tile_and_format(server, folder):

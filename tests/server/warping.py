@@ -97,11 +97,12 @@ def bounds_of(zoom, column, row):
 
 
 def gdalwarp(path, tile, resampling, size=256):
-    """The tile's bands as floats, and where it is valid."""
+    """The tile's bands as floats, and where it is valid. Left to itself, gdalwarp would take the
+    zeros of pure red for nodata while it interpolates."""
     warped = gdal.Warp("", str(path), format="MEM", dstSRS="EPSG:3857", errorThreshold=0,
                        outputBounds=bounds_of(*tile), width=size, height=size, dstAlpha=True,
                        resampleAlg={"nearest": "near"}.get(resampling, resampling),
-                       overviewLevel="NONE")
+                       overviewLevel="NONE", warpOptions=["UNIFIED_SRC_NODATA=YES"])
     pixels = warped.ReadAsArray().transpose(1, 2, 0).astype(float)
     return pixels[..., :-1], (pixels[..., -1] > 0) & np.isfinite(pixels[..., 0])
 

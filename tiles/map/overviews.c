@@ -16,7 +16,7 @@ typedef struct {
     uint32_t band;
     double across, down; /* pixels of the finer level for one of the coarser */
     lm_probe fine, coarse;
-    double misses[KINDS]; /* the squared errors of each way to make an overview */
+    double misses[KINDS]; /* the errors of each way to make an overview */
     uint32_t blocks;
 } trial;
 
@@ -36,24 +36,48 @@ static uint32_t block_start(uint32_t index, double factor)
     return (uint32_t)lround(index * factor);
 }
 
-/* The mean of a block's corners stands for any filter that is centred on it. */
+/* How much of a finer pixel lies in a block. */
+static double overlap(uint32_t pixel, uint32_t block, double factor)
+{
+    return fmin(pixel + 1, (block + 1) * factor) - fmax(pixel, block * factor);
+}
+
+/* It stands for any filter that is centred on the block. */
+static double block_mean(const trial *test, uint32_t x, uint32_t y)
+{
+    double sum = 0;
+    for (uint32_t j = (uint32_t)(y * test->down); j < (y + 1) * test->down && !isnan(sum); j++) {
+        for (uint32_t i = (uint32_t)(x * test->across); i < (x + 1) * test->across; i++) {
+            sum += value_at(test, &test->fine, i, j) * overlap(i, x, test->across) *
+                   overlap(j, y, test->down);
+        }
+    }
+    return sum / (test->across * test->down);
+}
+
 static void compare_pixel(trial *test, uint32_t x, uint32_t y)
 {
-    const uint32_t left = block_start(x, test->across), top = block_start(y, test->down);
-    const uint32_t right = block_start(x + 1, test->across) - 1;
-    const uint32_t bottom = block_start(y + 1, test->down) - 1;
     const double stored = value_at(test, &test->coarse, x, y);
-    const double first = value_at(test, &test->fine, left, top);
-    const double last = value_at(test, &test->fine, right, bottom);
-    const double mean = (first + last + value_at(test, &test->fine, right, top) +
-                         value_at(test, &test->fine, left, bottom)) /
-                        4;
-    if (!isnan(stored + mean) && first != last) {
-        test->misses[LM_OVERVIEWS_FILTERED] += (stored - mean) * (stored - mean);
-        test->misses[LM_OVERVIEWS_FIRST] += (stored - first) * (stored - first);
-        test->misses[LM_OVERVIEWS_LAST] += (stored - last) * (stored - last);
+    const double first =
+        value_at(test, &test->fine, block_start(x, test->across), block_start(y, test->down));
+    const double last = value_at(test, &test->fine, block_start(x + 1, test->across) - 1,
+                                 block_start(y + 1, test->down) - 1);
+    const double mean =
+        isnan(stored + first + last) || first == last ? NAN : block_mean(test, x, y);
+    if (!isnan(mean)) {
+        test->misses[LM_OVERVIEWS_FILTERED] += fabs(stored - mean);
+        test->misses[LM_OVERVIEWS_FIRST] += fabs(stored - first);
+        test->misses[LM_OVERVIEWS_LAST] += fabs(stored - last);
         test->blocks++;
     }
+}
+
+/* Where each pixel is its block's commonest class, both corners beat the mean alike. */
+static bool is_nearest_to(const trial *test, lm_overviews corner, lm_overviews opposite)
+{
+    const double clearly = 0.8;
+    return test->misses[corner] < test->misses[LM_OVERVIEWS_FILTERED] &&
+           test->misses[corner] < clearly * test->misses[opposite];
 }
 
 /* Around the place that lies `share` of the way along the diagonal. */
@@ -90,8 +114,10 @@ static bool examine(const lm_image *image, lm_overviews *found, lm_error *error)
         }
     }
     *found = LM_OVERVIEWS_FILTERED;
-    for (lm_overviews kind = LM_OVERVIEWS_FIRST; kind <= LM_OVERVIEWS_LAST; kind++) {
-        *found = test.misses[kind] < test.misses[*found] ? kind : *found;
+    if (is_nearest_to(&test, LM_OVERVIEWS_FIRST, LM_OVERVIEWS_LAST)) {
+        *found = LM_OVERVIEWS_FIRST;
+    } else if (is_nearest_to(&test, LM_OVERVIEWS_LAST, LM_OVERVIEWS_FIRST)) {
+        *found = LM_OVERVIEWS_LAST;
     }
     return true;
 }
