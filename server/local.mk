@@ -24,6 +24,7 @@ server_libserver_la_SOURCES = \
   server/http/record.c \
   server/http/reply.c server/http/reply.h \
   server/http/request.c server/http/request.h \
+  server/http/share.h \
   server/http/state.h \
   server/http/stream.c \
   server/http/tally.c server/http/tally.h \

@@ -5,9 +5,10 @@
 
 static bool check_size(const lm_request *request, uint64_t size, lm_error *error)
 {
-    return size <= request->settings->body_bytes ||
-           lm_fail(error, LM_ERROR_LIMIT, "a body may have %zu bytes at most (body_bytes)",
-                   request->settings->body_bytes);
+    const size_t wanted = request->settings->body_bytes;
+    const size_t most = LM_MIN(wanted, request->http->bodies.limit / 2);
+    return size <= most || lm_fail(error, LM_ERROR_LIMIT, "a body may have %zu bytes at most (%s)",
+                                   most, most == wanted ? "body_bytes" : "--memory");
 }
 
 static bool make_room(lm_parked *parked, size_t size, lm_error *error)
@@ -15,9 +16,8 @@ static bool make_room(lm_parked *parked, size_t size, lm_error *error)
     if (size <= parked->body_capacity) {
         return true;
     }
-    lm_budget *budget = parked->request.service->budget;
     const size_t more = size + size / 2 - parked->body_capacity;
-    if (!lm_budget_reserve(budget, more)) {
+    if (!lm_share_reserve(&parked->request.http->bodies, more)) {
         return lm_fail(error, LM_ERROR_BUSY, "no memory for the body now (--memory)");
     }
     parked->body_capacity += more;
@@ -65,7 +65,7 @@ void lm_body_free(lm_parked *parked)
 {
     if (parked->body_capacity > 0) {
         free(parked->request.body);
-        lm_budget_release(parked->request.service->budget, parked->body_capacity);
+        lm_share_release(&parked->request.http->bodies, parked->body_capacity);
         parked->request.body = NULL;
         parked->body_capacity = 0;
     }

@@ -15,6 +15,9 @@ enum {
     LEAST_WINDOW = 4,
     WINDOW_A_WORKER = 4,
     WINDOW_FOR_GPU = 1024, /* so that its batches are large from the start */
+    /* Of the budget, as divisors. */
+    SHARE_BODIES = 8,
+    SHARE_REPLIES = 3,
     ACCESS_LOG_MODE = 0640,
 };
 
@@ -134,6 +137,9 @@ lm_http *lm_http_start(const lm_service *service, const lm_settings *settings,
     http->handler = handler;
     http->checks_host = listener->loopback || json_array_size(settings->allowed_hosts) > 0;
     http->station_count = threads;
+    const size_t memory = lm_budget_limit(service->budget);
+    http->bodies = (lm_share){service->budget, .limit = memory / SHARE_BODIES};
+    http->replies = (lm_share){service->budget, .limit = memory / SHARE_REPLIES};
     pthread_mutex_init(&http->bulk.lock, NULL);
     http->access_log = settings->access_log ? open_access_log(settings->access_log, error) : -1;
     if ((settings->access_log && http->access_log < 0) || !start_stations(http, error)) {

@@ -6,6 +6,7 @@
 #include "server/http/gate.h"
 #include "server/http/http.h"
 #include "server/http/loop.h"
+#include "server/http/share.h"
 #include "server/http/tally.h"
 
 #include <semaphore.h>
@@ -25,7 +26,6 @@ typedef struct {
     pthread_mutex_t lock;
     lm_line line;
     atomic_size_t queued;
-    atomic_size_t bytes; /* of the replies' bodies */
     atomic_uint threads;
 } lm_bulk_pool;
 
@@ -40,6 +40,7 @@ struct lm_http {
     atomic_uint parked;    /* requests on the heap */
     atomic_uint suspended; /* connections that are yet to be resumed */
     _Atomic uint64_t deserted, expired;
+    lm_share bodies, replies; /* of POSTs, and of bulk requests */
     lm_bulk_pool bulk;
     uint32_t station_count, started;
     lm_station stations[];

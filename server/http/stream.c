@@ -8,9 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    /* Shares of the budget, as divisors. */
-    SHARE_BODIES = 3,
-    SHARE_STREAMS = 16,
+    SHARE_STREAMS = 16, /* of the budget, as a divisor */
     SMALLEST_BUFFER = 64 << 10,
     LARGEST_BUFFER = 8 << 20,
 };
@@ -24,23 +22,11 @@ bool lm_bulk_wanted(const lm_request *request, lm_error *error)
     return true;
 }
 
-/* Bodies that clients are slow to fetch must leave the engine its memory. */
-static bool reserve(lm_http *http, size_t size)
-{
-    lm_budget *budget = http->service->budget;
-    const size_t held = atomic_fetch_add(&http->bulk.bytes, size);
-    if (held + size <= lm_budget_limit(budget) / SHARE_BODIES && lm_budget_reserve(budget, size)) {
-        return true;
-    }
-    atomic_fetch_sub(&http->bulk.bytes, size);
-    return false;
-}
-
 static bool make_buffer(lm_request *request, size_t size, lm_error *error)
 {
     lm_stream *stream = &lm_parked_of(request)->stream;
     const double deadline = lm_now() + request->settings->queue_seconds;
-    while (!reserve(request->http, size)) {
+    while (!lm_share_reserve(&request->http->replies, size)) {
         if (!lm_bulk_wanted(request, error)) {
             return false;
         }
@@ -59,8 +45,7 @@ void lm_stream_free(lm_parked *parked)
     lm_stream *stream = &parked->stream;
     if (stream->capacity > 0) {
         free(stream->buffer);
-        lm_budget_release(parked->request.service->budget, stream->capacity);
-        atomic_fetch_sub(&parked->request.http->bulk.bytes, stream->capacity);
+        lm_share_release(&parked->request.http->replies, stream->capacity);
     }
     *stream = (lm_stream){0};
 }
@@ -72,7 +57,7 @@ void lm_bulk_begin(lm_request *request, const char *type, uint64_t size)
 
 uint8_t *lm_bulk_allocate(lm_request *request, const char *type, size_t size, lm_error *error)
 {
-    const size_t most = lm_budget_limit(request->service->budget) / SHARE_BODIES;
+    const size_t most = request->http->replies.limit;
     if (size > most) {
         lm_error_set(
             error, LM_ERROR_LIMIT,

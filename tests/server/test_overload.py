@@ -157,6 +157,9 @@ def test_a_body_has_a_limit(slide, chunked):
             connection.request("POST", "/patches/a.svs", iter([body]) if chunked else body)
             response = connection.getresponse()
             assert (response.status, b"body_bytes" in response.read()) == (status, status == 413)
+        connection.request("POST", "/patches/a.svs", b"[" + b"[]," * 300000)
+        response = connection.getresponse()
+        assert response.status == 413 and b"patch_count" in response.read()
         assert_error(ask(connection, "/patches/a.svs"), 405, "POST")
         assert_error(ask(connection, "/images", "POST"), 405, "GET")
         asking = {"Content-Length": str(2**40), "Expect": "100-continue"}

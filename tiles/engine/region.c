@@ -62,6 +62,15 @@ static bool describe(reading *read, lm_error *error)
     return true;
 }
 
+/* A window takes half of this at most, so regions whose sinks are slow leave room for more. */
+static size_t unused_share(lm_engine *engine, size_t share)
+{
+    lm_engine_lock(engine);
+    const size_t used = engine->region_bytes;
+    lm_engine_unlock(engine);
+    return share - LM_MIN(used, share);
+}
+
 static bool lay_out(reading *read, lm_error *error)
 {
     const lm_level *level = &read->image->levels[read->region.level];
@@ -78,7 +87,8 @@ static bool lay_out(reading *read, lm_error *error)
     read->band_bytes = pitch * read->band_rows;
     read->columns = read->region.width / read->step_x + 2;
     const size_t needed = read->region.height / read->band_rows + 2;
-    const size_t affordable = LM_MIN(share / 2, 512 * LM_MIB) / read->band_bytes;
+    const size_t affordable =
+        LM_MIN(unused_share(read->engine, share) / 2, 512 * LM_MIB) / read->band_bytes;
     const size_t useful = LM_MIN(LM_WINDOW_PIECES / read->columns + 2, MOST_BANDS);
     read->band_count = LM_MAX(LM_MIN(LM_MIN(needed, affordable), useful), 1);
     read->charge = read->band_count * (read->band_bytes + read->columns * sizeof(piece));
