@@ -135,26 +135,8 @@ static bool check_body(const lm_request *request, lm_error *error)
                    "the body holds more than patch_count allows, which is %u", most);
 }
 
-/* Parsed, a body of tiny values takes forty times its size, outside the budget. Each value follows
- * a comma or a bracket, and a patch is three. Somewhat too many patches get check_count's message.
- */
-static bool check_values(const lm_request *request, lm_error *error)
-{
-    const uint32_t most = request->settings->patch_count;
-    size_t values = 0;
-    for (const char *at = request->body; (at = strpbrk(at, ",[{")); at++) {
-        values++;
-    }
-    return values <= 4 * (size_t)most + 64 ||
-           lm_fail(error, LM_ERROR_LIMIT,
-                   "the body holds more than the %u patches that patch_count allows", most);
-}
-
 static bool read_order(const lm_request *request, lm_patch_order *order, lm_error *error)
 {
-    if (!check_values(request, error)) {
-        return false;
-    }
     json_error_t problem;
     json_t *origins = NULL;
     json_t *body = json_loadb(request->body, request->body_size, JSON_REJECT_DUPLICATES, &problem);
