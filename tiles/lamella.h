@@ -157,7 +157,7 @@ enum {
     LAMELLA_OPEN_WHOLE = 4,
 };
 
-/* From its name and first bytes alone: false if lamella_open would certainly refuse the file. Of
+/* From its name and first bytes alone: false if the file is no image, or only another's sidecar. Of
  * the flags, only LAMELLA_OPEN_NATIVE_ONLY matters. */
 bool lamella_recognise(const char *path, uint32_t flags);
 
@@ -239,7 +239,7 @@ typedef struct {
 /* What reading the region would give, with `data` NULL. It reads nothing. */
 bool lamella_describe(const lamella_region *region, lamella_surface *surface);
 
-/* Host memory of the caller's. Sample s of pixel (x, y) goes to
+/* Memory of the caller's. Sample s of pixel (x, y) goes to
  * data + y * row_stride + x * pixel_stride + s * sample_stride, and no other byte is touched.
  * Strides are in bytes; one that is 0 packs interleaved samples, pixels or rows tightly. */
 typedef struct {
@@ -249,6 +249,11 @@ typedef struct {
     /* Which of the surface's samples are wanted, from 0 and in any order; NULL for all. */
     const uint32_t *samples;
     uint32_t sample_count;
+    /* A buffer on the library's device may have only a row stride, and is aligned to its samples.
+     * It is written after the work that `stream`, a cudaStream_t, has been given, and is complete
+     * on return. */
+    lamella_residency residency;
+    void *stream;
 } lamella_buffer;
 
 /* Reads a region of any size on all threads, within the budget. A region that fits its buffer but

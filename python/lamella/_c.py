@@ -88,7 +88,7 @@ class Surface(Structure):
 
 class Buffer(Structure):
     _fields_ = fields((c_size_t, "data size row_stride pixel_stride sample_stride samples"),
-                      (c_uint32, "sample_count"))
+                      (c_uint32, "sample_count residency"), (c_size_t, "stream"))
 
 
 class Counters(Structure):

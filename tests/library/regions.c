@@ -117,7 +117,8 @@ START_TEST(strides_place_every_sample_and_touch_nothing_else)
     for (size_t i = 0; i < 3 * 700; i++) {
         expected[i % 3][i / 3 / 70][i / 3 % 70 * 2] = pixels[i / 3 * 4 + order[i % 3]];
     }
-    lamella_buffer buffer = {planes, sizeof planes - 11, 150, 2, sizeof planes[0], order, 3};
+    lamella_buffer buffer = {planes, sizeof planes - 11, 150, 2, sizeof planes[0],
+                             order,  .sample_count = 3};
     ck_assert(lamella_read(&region, &buffer, NULL));
     ck_assert_mem_eq(planes, expected, sizeof planes);
     buffer.size--;
@@ -231,6 +232,8 @@ START_TEST(device_output_needs_a_gpu)
     lamella_error error;
     ck_assert_ptr_null(lamella_read_batch(&region, 1, LAMELLA_DEVICE, &error));
     ck_assert(error.code == LAMELLA_ERROR_DEVICE && lamella_read(&region, &packed, NULL));
+    expect_failure(region, (lamella_buffer){pixels, 192, .residency = LAMELLA_DEVICE},
+                   LAMELLA_ERROR_DEVICE, error.message);
     ck_assert(lamella_configure(&(lamella_settings){.backend = LAMELLA_BACKEND_CUDA}, NULL));
     expect_failure(region, packed, LAMELLA_ERROR_DEVICE, error.message);
     lamella_close(image);

@@ -131,6 +131,34 @@ START_TEST(a_surface_is_copied_with_strides)
 }
 END_TEST
 
+START_TEST(the_callers_device_buffer_takes_a_read_or_a_copy)
+{
+    limit_device(64 << 20);
+    lamella_image *image = scene_open("sound.svs");
+    const lamella_region whole = {image, -3, 20, .width = 16, .height = 4};
+    const lamella_region halves[] = {{image, -3, 20, .width = 8, .height = 4},
+                                     {image, 5, 20, .width = 8, .height = 4}};
+    const lamella_batch *right = read_batch(&halves[1], 1, (lamella_residency)_i);
+    const lamella_batch *canvas =
+        read_batch(&(lamella_region){image, 99, .width = 16, .height = 4}, 1, LAMELLA_DEVICE);
+    lamella_buffer buffer = {canvas->data, canvas->size - 24, 48, .residency = LAMELLA_DEVICE};
+    ck_assert(lamella_read(&halves[0], &buffer, NULL));
+    buffer.data = (uint8_t *)buffer.data + 24;
+    ck_assert(lamella_batch_copy(right, 0, &buffer, NULL));
+    buffer.row_stride = 23;
+    ck_assert(!lamella_read(&halves[0], &buffer, NULL));
+#ifndef ON_GPU
+    ck_assert_uint_eq(emulator_read_waits().for_streams, 2);
+#endif
+    const lamella_batch *host = lamella_batch_download(canvas, NULL);
+    ck_assert(scene_matches(&whole, host->data));
+    lamella_batch_release(host);
+    lamella_batch_release(canvas);
+    lamella_batch_release(right);
+    lamella_close(image);
+}
+END_TEST
+
 START_TEST(memory_is_reused_after_its_last_holder)
 {
     limit_device(64 << 20);
@@ -199,6 +227,7 @@ int main(void)
     tcase_add_test(tests, no_pixel_passes_through_the_host);
     tcase_add_loop_test(tests, a_bad_region_fails_alone, 0, 2);
     tcase_add_loop_test(tests, a_surface_is_copied_with_strides, 0, 2);
+    tcase_add_loop_test(tests, the_callers_device_buffer_takes_a_read_or_a_copy, 0, 2);
     tcase_add_test(tests, memory_is_reused_after_its_last_holder);
 #ifdef ON_GPU
     test_need_device();

@@ -118,24 +118,16 @@ static bool allocate(counted_batch *made, lm_error *error)
 static void aim(lm_task *task, const lamella_surface *surface)
 {
     if (surface->data) {
-        const lamella_buffer buffer = {.data = surface->data, .size = surface->size};
+        const lamella_buffer buffer = {
+            .data = surface->data, .size = surface->size, .residency = surface->residency};
         lm_target_make(&buffer, &task->order.layout, &task->target, NULL);
-        task->target.on_device = surface->residency == LAMELLA_DEVICE;
     }
-}
-
-/* A fault takes the device's memory with it, finished surfaces included. */
-static bool check_device(const lamella_batch *batch, lm_error *error)
-{
-    const lm_error fault = lm_engine_read_health(lm_runtime_engine()).fault;
-    return batch->residency == LAMELLA_HOST || fault.code == LM_OK ||
-           lm_fail(error, LM_ERROR_DEVICE, "%s", fault.message);
 }
 
 static bool fill_inside(counted_batch *made, lm_task *tasks, lm_error *error)
 {
     lamella_batch *batch = &made->batch;
-    if (!check_device(batch, error) || !allocate(made, error)) {
+    if (!allocate(made, error)) {
         return false;
     }
     place_surfaces(made);
@@ -147,7 +139,7 @@ static bool fill_inside(counted_batch *made, lm_task *tasks, lm_error *error)
         batch->failed += tasks[i].error.code != LM_OK;
         lm_publish_error(&made->surfaces[i].error, &tasks[i].error);
     }
-    return check_device(batch, error);
+    return batch->residency == LAMELLA_HOST || lm_runtime_check_gpu(error);
 }
 
 static bool fill(counted_batch *made, const lamella_region *regions, lm_error *error)
@@ -248,6 +240,18 @@ const lamella_batch *lamella_batch_download(const lamella_batch *batch, lamella_
     return hand_over(made, made && duplicate(made, batch, &cause), &cause, error);
 }
 
+static bool copy_to_device(const lm_target *target, const void *pixels, const lm_layout *layout,
+                           lm_error *error)
+{
+    if (!lm_runtime_enter(LM_NEED_GPU, error)) {
+        return false;
+    }
+    lm_target_await_stream(target);
+    const bool done = lm_target_put(target, 0, 0, pixels, layout, error);
+    lm_runtime_leave();
+    return done;
+}
+
 static bool copy_surface(const lamella_surface *surface, const lamella_buffer *buffer,
                          lm_error *error)
 {
@@ -260,6 +264,9 @@ static bool copy_surface(const lamella_surface *surface, const lamella_buffer *b
     lm_target target;
     if (!lm_target_make(buffer, &layout, &target, error)) {
         return false;
+    }
+    if (lm_target_on_device(&target)) {
+        return copy_to_device(&target, surface->data, &layout, error);
     }
     if (target.dense && target.buffer.row_stride == surface->pitch) {
         return fetch(buffer->data, surface->data, surface->size, surface->residency, error);

@@ -59,7 +59,7 @@ static void put(const piece *part, const uint8_t *pixels, const lm_layout *layou
     lm_error error;
     if (!lm_target_put(target, part->x, part->y, pixels, layout, &error)) {
         fail(part->owner, part->task, &error);
-    } else if (target->on_device) {
+    } else if (lm_target_on_device(target)) {
         pthread_mutex_lock(&part->owner->lock);
         part->owner->uploads++;
         part->owner->uploaded_bytes += lm_layout_bytes(layout);
@@ -131,7 +131,7 @@ static bool submit_piece(call *owner, lm_task *task, const lm_view *view)
     *part = (piece){owner, task, order->valid.x + (view->x - order->view.x),
                     order->valid.y + (view->y - order->view.y)};
     lm_device_place place = {0};
-    if (task->target.on_device) {
+    if (lm_target_on_device(&task->target)) {
         place = (lm_device_place){lm_target_address(&task->target, part->x, part->y),
                                   task->target.buffer.row_stride};
     }

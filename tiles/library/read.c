@@ -14,16 +14,49 @@ static void prepare(lm_task *task, const lamella_region *region, const lamella_b
     }
 }
 
+/* Their memory is beyond reach, so it is not cleared. */
+static void fail_on_device(lm_task *tasks, size_t count, const lm_error *error)
+{
+    for (lm_task *task = tasks; task < tasks + count; task++) {
+        if (lm_target_on_device(&task->target)) {
+            task->error = *error;
+            task->target = (lm_target){0};
+        }
+    }
+}
+
+static void await_streams(const lm_task *tasks, size_t count)
+{
+    const lm_target *last = NULL;
+    for (const lm_task *task = tasks; task < tasks + count; task++) {
+        if (lm_target_on_device(&task->target) &&
+            (!last || last->buffer.stream != task->target.buffer.stream)) {
+            last = &task->target;
+            lm_target_await_stream(last);
+        }
+    }
+}
+
 static bool run(lm_task *tasks, const lamella_region *regions, const lamella_buffer *buffers,
                 size_t count, lm_error *error)
 {
+    bool wants_gpu = false;
     for (size_t i = 0; i < count; i++) {
         prepare(&tasks[i], regions ? &regions[i] : NULL, buffers ? &buffers[i] : NULL);
+        wants_gpu |= lm_target_on_device(&tasks[i].target);
     }
-    if (!lm_runtime_enter(lm_tasks_need(tasks, count), error)) {
+    const bool has_gpu = wants_gpu && lm_runtime_enter(LM_NEED_GPU, error);
+    if (wants_gpu && !has_gpu) {
+        fail_on_device(tasks, count, error);
+    }
+    if (!has_gpu && !lm_runtime_enter(lm_tasks_need(tasks, count), error)) {
         return false;
     }
+    await_streams(tasks, count);
     lm_fulfil(tasks, count);
+    if (has_gpu && !lm_runtime_check_gpu(error)) {
+        fail_on_device(tasks, count, error);
+    }
     lm_runtime_leave();
     return true;
 }

@@ -158,18 +158,23 @@ bool lm_runtime_owns_device(lm_error *error)
                    "CUDA had started before this process was forked; spawn it instead");
 }
 
-static bool check_gpu(lm_error *error)
+bool lm_runtime_check_gpu(lm_error *error)
 {
     if (runtime.settings.backend == LAMELLA_BACKEND_CPU) {
         return lm_fail(error, LM_ERROR_DEVICE, "no GPU is used, as the backend is set to cpu");
     }
-    return lm_runtime_owns_device(error) &&
-           (runtime.has_gpu || lm_fail(error, runtime.no_gpu.code, "%s", runtime.no_gpu.message));
+    if (!lm_runtime_owns_device(error)) {
+        return false;
+    }
+    const lm_error reason =
+        runtime.has_gpu ? lm_engine_read_health(runtime.engine).fault : runtime.no_gpu;
+    return reason.code == LM_OK || lm_fail(error, reason.code, "%s", reason.message);
 }
 
+/* Under LAMELLA_BACKEND_CUDA, the CPU still takes over after a fault or a fork. */
 static bool insists_on_gpu(lm_need need)
 {
-    return need == LM_NEED_GPU || (need != LM_NEED_FILES && !runtime.cuda_lost &&
+    return need == LM_NEED_GPU || (need != LM_NEED_FILES && !runtime.cuda_started &&
                                    runtime.settings.backend == LAMELLA_BACKEND_CUDA);
 }
 
@@ -186,7 +191,7 @@ bool lm_runtime_enter(lm_need need, lm_error *error)
         }
         pthread_rwlock_rdlock(&gate);
     }
-    if (insists_on_gpu(need) && !check_gpu(error)) {
+    if (insists_on_gpu(need) && !lm_runtime_check_gpu(error)) {
         lm_runtime_leave();
         return false;
     }

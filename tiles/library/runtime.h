@@ -24,6 +24,9 @@ void lm_runtime_leave(void);
 lm_open_settings lm_runtime_open_settings(void);
 lm_engine *lm_runtime_engine(void);
 
+/* Why there is no GPU. A fault takes the device's memory with it, finished pixels included. */
+bool lm_runtime_check_gpu(lm_error *error);
+
 /* False in the child of a process that had started CUDA, where no CUDA call may be made. */
 bool lm_runtime_owns_device(lm_error *error);
 

@@ -40,6 +40,19 @@ static bool is_dense(const lamella_buffer *buffer, const lm_layout *layout)
     return dense;
 }
 
+static bool check_device_buffer(const lm_target *target, const lm_layout *layout, lm_error *error)
+{
+    const lamella_buffer *buffer = &target->buffer;
+    if (buffer->residency != LAMELLA_DEVICE) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "no residency %u", buffer->residency);
+    }
+    const size_t offsets = (uintptr_t)buffer->data | buffer->row_stride;
+    return (target->dense && buffer->row_stride >= lm_layout_pitch(layout) &&
+            offsets % lm_sample_bytes(layout->type) == 0) ||
+           lm_fail(error, LM_ERROR_ARGUMENT,
+                   "a device buffer takes aligned rows of whole, interleaved pixels");
+}
+
 bool lm_target_make(const lamella_buffer *buffer, const lm_layout *layout, lm_target *target,
                     lm_error *error)
 {
@@ -65,7 +78,16 @@ bool lm_target_make(const lamella_buffer *buffer, const lm_layout *layout, lm_ta
                        (size_t)end);
     }
     target->dense = is_dense(to, layout);
-    return true;
+    return to->residency == LAMELLA_HOST || check_device_buffer(target, layout, error);
+}
+
+void lm_target_await_stream(const lm_target *target)
+{
+    const uintptr_t stream = (uintptr_t)target->buffer.stream;
+    lm_fence *fence = lm_fence_after(&stream);
+    if (fence) {
+        lm_fence_await(fence);
+    }
 }
 
 uint8_t *lm_target_address(const lm_target *target, uint32_t x, uint32_t y)
@@ -104,7 +126,7 @@ bool lm_target_put(const lm_target *target, uint32_t x, uint32_t y, const uint8_
                    const lm_layout *layout, lm_error *error)
 {
     const size_t pitch = lm_layout_pitch(layout);
-    if (target->on_device) {
+    if (lm_target_on_device(target)) {
         return lm_device_copy(lm_target_address(target, x, y), target->buffer.row_stride, pixels,
                               pitch, layout->height, error);
     }
