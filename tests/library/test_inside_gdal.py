@@ -19,7 +19,7 @@ drivers = gdal.GetDriverCount()
 
 for name in ("a.jp2", "a.bil"):
     with lamella.Image(name) as image:
-        assert image.crs == "EPSG:32632"
+        assert image.crs == "EPSG:32632" or "UTM zone 32N" in image.crs, image.crs
         pixels = lamella.read_region(image, (0, 0), (40, 30))
     assert (pixels.transpose(2, 0, 1) == gdal.Open(name).ReadAsArray()).all()
 

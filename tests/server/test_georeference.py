@@ -132,10 +132,11 @@ def test_gmljp2_follows_the_order_of_its_axes(server, folder, crs, corners):
     ("nir12.jp2", "-of JP2OpenJPEG -co REVERSIBLE=YES -co QUALITY=100 -ot UInt16 -co NBITS=12"),
 ])
 def test_a_setting_makes_alpha_near_infrared_again(server, folder, name, options):
-    path = translate(folder, name, f"-b 1 -b 2 -b 3 -b 2 -colorinterp red,green,blue,alpha {options}")
+    path = translate(folder, name,
+                     f"-b 1 -b 2 -b 3 -b 2 -colorinterp red,green,blue,alpha {options}")
     shutil.copy(path, folder / "mended")
     tagged, mended = describe(server, name), describe(server, f"mended/{name}")
-    assert (tagged["bands"], tagged["alpha"], mended["bands"], mended["alpha"]) == (3, True, 4, False)
+    assert [(found["bands"], found["alpha"]) for found in (tagged, mended)] == [(3, 1), (4, 0)]
     assert np.array_equal(stored(server, f"mended/{name}"), SCENE[..., [0, 1, 2, 1]])
     tile = server.get(f"/tiles/mended/{name}/0/0/0.png?grid=pixel").pixels("RGBA")
     assert (tile[:160, :200, 3] == 255).all()
@@ -154,7 +155,7 @@ def test_the_unwritten_tiles_of_a_sparse_cog_are_nodata(server, folder):
                      "-a_nodata 0 -srcwin -256 -256 456 416")
     source = gdal.Open(str(path))
     assert source.GetRasterBand(1).GetMetadataItem("BLOCK_OFFSET_0_0", "TIFF") is None
-    assert np.array_equal(stored(server, path.name)[..., :3], source.ReadAsArray().transpose(1, 2, 0))
+    assert np.array_equal(stored(server, path.name)[..., :3], np.dstack(source.ReadAsArray()))
     assert not fetch(server, path.name, tiles_over(path, 16, [(0.1, 0.1)])[0])[1].any()
     assert_as_gdalwarp(server, path, tiles_over(path, NATIVE, [(0.58, 0.63)]))
 
@@ -183,7 +184,8 @@ def test_control_points_place_an_image(server, folder):
 def test_world_files_as_people_save_them(server, folder, name, world, text):
     write_bare(folder / "bare.jp2").rename(folder / name)
     (folder / world).write_text(text, newline="")
-    (folder / name).with_suffix(".prj").write_text(gdal.Open(str(folder / "in.tif")).GetProjection())
+    wkt = gdal.Open(str(folder / "in.tif")).GetProjection()
+    (folder / name).with_suffix(".prj").write_text(wkt)
     name = name.replace(" É", "%20%C3%89")
     placed = describe(server, name)["map"]
     assert (placed["placement_source"], placed["crs_source"]) == ("world file", ".prj")

@@ -233,7 +233,8 @@ def test_the_configuration_stacks_files_of_any_kind(stacks, folder):
     heights = spread(region(stacks, "dem.tif"), 3)
     found = region(stacks, "mixed")
     assert found.dtype == np.int32
-    assert np.array_equal(found, np.dstack([landscape(SIDE, SIDE), heights, on_grid(folder, "B11")]))
+    expected = np.dstack([landscape(SIDE, SIDE), heights, on_grid(folder, "B11")])
+    assert np.array_equal(found, expected)
     assert np.array_equal(region(stacks, "mixed", "level=1")[..., :3],
                           region(stacks, "rgb.tif", "level=1"))
     for name, valid in (("mixed", heights != -9999), ("masked", heights > 0)):
