@@ -55,7 +55,8 @@ def header(tag, length, vr=None):
     start = struct.pack("<HH", tag >> 16, tag & 0xFFFF)
     if vr is None:
         return start + struct.pack("<I", length)
-    return start + struct.pack("<2s2xI" if vr[0] == "O" or vr == "SQ" else "<2sH", vr.encode(), length)
+    form = "<2s2xI" if vr[0] == "O" or vr == "SQ" else "<2sH"
+    return start + struct.pack(form, vr.encode(), length)
 
 
 def even(data, padding=b"\0"):
@@ -118,7 +119,8 @@ def encapsulate(frames, table, fragments):
 def place(x, y, z=0, path="1"):
     return {
         "OpticalPathIdentificationSequence": [{"OpticalPathIdentifier": path}],
-        "PlanePositionSlideSequence": [{"ZOffset": z, "ColumnPosition": x + 1, "RowPosition": y + 1}],
+        "PlanePositionSlideSequence":
+            [{"ZOffset": z, "ColumnPosition": x + 1, "RowPosition": y + 1}],
     }
 
 

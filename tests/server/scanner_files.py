@@ -107,7 +107,8 @@ def mirax(name, pixels, left_out=(), data_name="Data0000.dat"):
         "DATAFILE": {"FILE_COUNT": 1, "FILE_0": data_name},
         "LEVEL": {"IMAGE_CONCAT_FACTOR": 0, "OVERLAP_X": 0, "OVERLAP_Y": 0, "IMAGE_FORMAT": "PNG",
                   "MICROMETER_PER_PIXEL_X": 0.25, "MICROMETER_PER_PIXEL_Y": 0.5,
-                  "IMAGE_FILL_COLOR_BGR": 0x030201, "DIGITIZER_WIDTH": 256, "DIGITIZER_HEIGHT": 256},
+                  "IMAGE_FILL_COLOR_BGR": 0x030201,
+                  "DIGITIZER_WIDTH": 256, "DIGITIZER_HEIGHT": 256},
     })
     return {name + ".mrxs": jpeg(pixels[::8, ::8]), name + "/Index.dat": index,
             name + "/Slidedat.ini": b"\xef\xbb\xbf" + description, name + "/Data0000.dat": data}

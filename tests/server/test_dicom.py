@@ -386,7 +386,8 @@ def test_planes_and_paths_are_not_levels(archive, arrangement):
     assert [channel["name"] for channel in found["channels"]] == ["dye 9", "dye 10"]
     for plane, level in ((0, 0), (1, 1), (2, 0)):
         expected = np.dstack(stack[:, plane, ::level + 1, ::level + 1])
-        assert difference(region(archive.server, name, f"plane={plane}&level={level}"), expected) == 0
+        ours = region(archive.server, name, f"plane={plane}&level={level}")
+        assert difference(ours, expected) == 0
     assert archive.server.get(f"/tiles/{name}/0/0/0.png").status == 200
 
 
@@ -450,7 +451,8 @@ def test_contradictions_between_files(archive):
         ([instance(HALF), instance(PIXELS, Rows=0)], "another file of the series: Rows"),
     ):
         harness.assert_error(archive.server.get("/images/" + archive.add(*files)), 500, cause)
-    assert difference(archive.read(instance(PIXELS), instance(LABEL, role="LABEL", Rows=0)), PIXELS) == 0
+    damaged_label = instance(LABEL, role="LABEL", Rows=0)
+    assert difference(archive.read(instance(PIXELS), damaged_label), PIXELS) == 0
 
 
 def statuses(server, name):
@@ -475,5 +477,5 @@ def test_a_truncated_file_never_gives_wrong_pixels(archive):
         assert statuses(archive.server, name) == [200] * 5 + [500]
     file = instance(PIXELS, syntax=J2K, table="no", places=PLACES, undefined=True)
     for size in range(132, len(file) - len(FRAMES[-1]) - 20, 97):
-        name = archive.add(file[:size])
-        harness.assert_error(archive.server.get(f"/region/{name}?width=9&height=9"), 500, "truncated")
+        reply = archive.server.get(f"/region/{archive.add(file[:size])}?width=9&height=9")
+        harness.assert_error(reply, 500, "truncated")

@@ -13,7 +13,8 @@ import harness
 import images
 from dicom_files import jpeg
 from scanner_files import mirax, ndpi, trestle, vms
-from slide_checks import REFERENCE_PYTHON, ask_reference, describe, difference, listed, region, write
+from slide_checks import (REFERENCE_PYTHON, ask_reference, describe, difference, listed, region,
+                          write)
 
 PIXELS = images.pattern(768, 512)
 OTHER = images.pattern(768, 512, seed=1)
@@ -64,9 +65,11 @@ def test_four_scanners(serve, archive):
             assert server.get(f"/tiles/{name}/0/0/0.jpg").status == 200
             if vendor != "mirax":
                 macro = server.get(f"/associated/{name}/macro.png").pixels()
-                assert difference(macro, through_jpeg(MACRO, subsampling=2 * (name != "n.ndpi"))) <= 3
+                expected = through_jpeg(MACRO, subsampling=0 if name == "n.ndpi" else 2)
+                assert difference(macro, expected) <= 3
         assert difference(region(server, "t.tif", "level=1"), PIXELS[::2, ::2]) == 0
-        assert (describe(server, "m.mrxs")["mpp_x"], describe(server, "m.mrxs")["mpp_y"]) == (.25, .5)
+        found = describe(server, "m.mrxs")
+        assert (found["mpp_x"], found["mpp_y"]) == (0.25, 0.5)
 
 
 def test_every_level_agrees_with_openslide_4(serve, archive, tmp_path):
@@ -112,8 +115,8 @@ def test_case_18_one_bad_tile_takes_no_other_away(serve):
     with serve(trestle("t", PIXELS, MACRO, damaged=1), "--threads", "4") as server:
         tiles = images.grid(768, 512)
         for size in (256, 128):
-            replies = server.get_together(
-                [f"/region/t.tif?x={256 * x}&y={256 * y}&width={size}&height=256" for x, y in tiles])
+            url = f"/region/t.tif?width={size}&height=256"
+            replies = server.get_together([f"{url}&x={256 * x}&y={256 * y}" for x, y in tiles])
             for (x, y), reply in zip(tiles, replies):
                 if (x, y) == (1, 0):
                     harness.assert_error(reply, 500, "tile 1,0: OpenSlide")
@@ -161,7 +164,8 @@ def test_nothing_outside_is_read(serve, tmp_path):
 
 def test_cases_16_and_17_handles_are_bounded(serve, tmp_path):
     slide = trestle("t", PIXELS[:256, :256], MACRO)["t.tif"]
-    with serve({f"{i}.tif": slide for i in range(24)}, "--memory", "96M", "--threads", "4") as server:
+    files = {f"{i}.tif": slide for i in range(24)}
+    with serve(files, "--memory", "96M", "--threads", "4") as server:
         for reply in server.get_together([f"/tiles/{i}.tif/0/0/0.png" for i in range(24)]):
             assert (reply.pixels() == PIXELS[:256, :256]).all()
         assert 1 <= len(os.listdir(tmp_path / "stages")) <= 4

@@ -151,7 +151,7 @@ static lm_dicom_step enter_per_frame_groups(reading *state)
 {
     state->has_groups = true;
     const bool full = strcmp(state->organisation, "TILED_FULL") == 0;
-    return full && state->instance->mpp_x ? LM_DICOM_SKIP : LM_DICOM_NEXT;
+    return full && state->instance->mpp_x > 0 ? LM_DICOM_SKIP : LM_DICOM_NEXT;
 }
 
 static lm_dicom_step visit_top(reading *state, lm_dicom_parser *parser,
@@ -296,7 +296,7 @@ static void visit_frame_macro(reading *state, lm_dicom_parser *parser,
 static void visit_macro(reading *state, lm_dicom_parser *parser, const lm_dicom_element *element)
 {
     lm_dicom_instance *instance = state->instance;
-    if (element->tag == LM_DICOM_PIXEL_SPACING && !instance->mpp_x) {
+    if (element->tag == LM_DICOM_PIXEL_SPACING && instance->mpp_x == 0) {
         read_spacing(instance, parser, element);
     } else if (element->sequence->sequence->tag == LM_DICOM_PER_FRAME_GROUPS) {
         visit_frame_macro(state, parser, element);
