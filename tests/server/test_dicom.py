@@ -355,6 +355,8 @@ def test_concatenations(archive, sparse):
     parts = parts_of(PIXELS, [0, 1, 4, 6], sparse, syntax=J2K, InConcatenationTotalNumber=3)
     assert difference(archive.read(*parts[::-1]), PIXELS) == 0
     harness.assert_error(archive.server.get("/images/" + archive.add(*parts[:2])), 500, "2 of")
+    overestimates = parts_of(PIXELS, [0, 1, 4], sparse, syntax=J2K, InConcatenationTotalNumber=4)
+    assert difference(archive.read(*overestimates, parts[2]), PIXELS) == 0
 
 
 def layered(arrangement, layers):

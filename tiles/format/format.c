@@ -14,14 +14,14 @@ static const lm_file_format *const formats[] = {
 
 /* Images that people will try and that we do not read, so that the refusal can name them. */
 static const struct {
-    size_t offset;
     const char *signature, *name;
 } strangers[] = {
-    {0, "\x89PNG", "PNG"},
-    {0, "\xFF\xD8\xFF", "JPEG"},
+    {"\x89PNG", "PNG"},
+    {"\xFF\xD8\xFF", "JPEG"},
 };
 
-#define SUPPORTED "Aperio SVS with JPEG 2000 tiles, JP2, JPH and JPEG 2000 codestreams"
+#define SUPPORTED                                                                                  \
+    "TIFF and SVS, DICOM slides, JPEG 2000, and the slides and rasters of OpenSlide and GDAL"
 
 static bool has_suffix(const char *id, const char *const *suffixes)
 {
@@ -68,19 +68,14 @@ const lm_file_format *lm_format_of_folder(int directory, const char *name, const
     return NULL;
 }
 
-static bool refuse(const lm_head *head, const lm_tiff *tiff, lm_error *error)
+static bool refuse(const lm_head *head, lm_error *error)
 {
     if (head->size == 0) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED, "the file is empty");
     }
-    if (tiff) {
-        return lm_fail(error, LM_ERROR_UNSUPPORTED,
-                       "a TIFF file that is not a tiled Aperio slide; supported are " SUPPORTED);
-    }
     for (size_t i = 0; i < LM_COUNT(strangers); i++) {
         const size_t length = strlen(strangers[i].signature);
-        if (strangers[i].offset + length <= head->size &&
-            memcmp(head->bytes + strangers[i].offset, strangers[i].signature, length) == 0) {
+        if (length <= head->size && memcmp(head->bytes, strangers[i].signature, length) == 0) {
             return lm_fail(error, LM_ERROR_UNSUPPORTED, "a %s file; supported are " SUPPORTED,
                            strangers[i].name);
         }
@@ -114,7 +109,7 @@ static bool open_first(lm_image_file *file, const lm_head *head, lm_tiff *tiff, 
             return open_chosen(file, asked ? tiff : NULL, error);
         }
     }
-    return refuse(head, tiff->count ? tiff : NULL, error);
+    return refuse(head, error);
 }
 
 bool lm_format_open(lm_image_file *file, lm_error *error)

@@ -27,20 +27,22 @@ static bool check_concatenation(const draft *state, const lm_dicom_instance *ins
                                 lm_error *error)
 {
     uint64_t frames = 0;
-    uint32_t parts = 0;
+    uint32_t parts = 0, total = instance->concatenation_total;
     for (uint32_t i = 0; i < state->level->instance_count; i++) {
         const lm_dicom_instance *other = &state->level->instances[i];
         if (other == instance ||
             (instance->concatenation && other->concatenation == instance->concatenation)) {
             frames += other->frame_count;
             parts++;
+            total = LM_MIN(total, other->concatenation_total);
         }
     }
-    if (instance->concatenation && parts < instance->concatenation_total) {
-        return lm_fail(error, LM_ERROR_DAMAGED, "only %u of a concatenation's %u files are there",
-                       parts, instance->concatenation_total);
-    }
     const uint64_t needed = (uint64_t)state->tiles * instance->plane_count * instance->path_count;
+    /* Converters that stream overestimate the total in all files but the last. */
+    if (instance->concatenation && parts < total && (instance->positions || frames != needed)) {
+        return lm_fail(error, LM_ERROR_DAMAGED, "only %u of a concatenation's %u files are there",
+                       parts, total);
+    }
     return instance->positions ||
            (frames == needed && instance->first_frame <= needed - instance->frame_count) ||
            lm_fail(error, LM_ERROR_DAMAGED,
