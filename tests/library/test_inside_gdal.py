@@ -10,7 +10,7 @@ from warping import LOSSLESS, gdal, landscape, write
 
 HOST = """
 import lamella
-from osgeo import gdal
+from osgeo import gdal, gdal_array  # which adds a driver
 
 complaints = []
 gdal.SetErrorHandler(lambda *complaint: complaints.append(complaint))
