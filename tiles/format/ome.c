@@ -69,7 +69,7 @@ static bool names_one_file(const lm_ome_image *image)
 
 static const lm_tiff *tiff_named(opening *job, const char *name, lm_error *error)
 {
-    if (!job->siblings || is_own_name(job, name)) {
+    if (!job->siblings || !name || is_own_name(job, name)) {
         return job->choice.tiff;
     }
     for (size_t i = 0; i < job->sibling_count; i++) {

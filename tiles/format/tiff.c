@@ -16,7 +16,7 @@ enum {
 };
 
 static const struct {
-    uint16_t tag;
+    uint32_t tag;
     lm_tiff_field field;
     bool essential; /* without it the pixels would be wrong, or a label go unnoticed */
 } located_tags[] = {

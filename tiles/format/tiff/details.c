@@ -22,7 +22,7 @@ static bool read_colour_map(const lm_tiff_directory *directory, rgba *palette, s
                             lm_error *error)
 {
     const lm_tiff_array *map = &directory->fields[LM_TIFF_COLOUR_MAP];
-    if (!map->item_size || map->count != 3 * size) {
+    if (!map->item_size || map->count != 3 * size || size == 0) {
         return lm_fail(error, LM_ERROR_DAMAGED, "the ColorMap is absent or has the wrong length");
     }
     uint64_t *entries = malloc(3 * size * sizeof *entries), all = 0;
