@@ -267,10 +267,11 @@ static int close_file(void *file)
     return 0;
 }
 
-/* Some versions of GDAL keep the pointer, so the table is never freed. */
+/* Some versions of GDAL keep the pointer, so the table is never freed. Ours is volatile, or the
+ * compiler drops it and LeakSanitizer sees a leak. */
 static void install(void)
 {
-    static callbacks *table;
+    static callbacks *volatile table;
     table = lm_gdal.VSIAllocFilesystemPluginCallbacksStruct();
     if (table) {
         *table = (callbacks){.stat = stat_file,
