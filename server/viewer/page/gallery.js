@@ -12,7 +12,7 @@ import { dimensions, nameAndFolder, rounded } from "./units.js";
 const PAGE_SIZE = 24;
 const TYPING_PAUSE_MS = 200;
 
-/** The server pages only forwards. This maps where a page starts to where the one before does.
+/** The server pages only forwards. This maps a page's start and search to the start before it.
  * @type {Map<string, string>} */
 const previousStart = new Map();
 
@@ -58,9 +58,9 @@ function pager(search, start, { images, next }) {
   }, label);
   const following = next && pathOf(images[images.length - 1]);
   if (following) {
-    previousStart.set(following, start);
+    previousStart.set(`${following} ${search}`, start);
   }
-  const previous = start ? previousStart.get(start) : null;
+  const previous = start ? previousStart.get(`${start} ${search}`) : null;
   return !start && !following ? null : element("nav", { className: "pager", ariaLabel: "Pages" },
     previous === undefined ? link("First page", "") : link("Previous", previous),
     link("Next", following));

@@ -12,12 +12,12 @@ import { nameAndFolder } from "./units.js";
 
 /**
  * @import {Image} from "./api.js"
+ * @import {OnFailure} from "./tile.js"
  *
  * @typedef {object} Stage what a slide or map is given
  * @property {Image} image
  * @property {HTMLElement} area
  * @property {AbortSignal} signal aborts when the user leaves
- * @property {(cause: string) => void} onFailure called for each tile that fails
  *
  * @typedef {object} Shortcut
  * @property {string[]} keys values of KeyboardEvent.key
@@ -26,7 +26,7 @@ import { nameAndFolder } from "./units.js";
  * @property {(key: string) => void} [run] absent where the library handles the keys
  *
  * @typedef {object} View what a slide or map gives back
- * @property {(style: string[][]) => void} paint
+ * @property {(style: string[][], onFailure: OnFailure) => void} paint
  * @property {HTMLElement[]} tools
  * @property {Shortcut[]} shortcuts
  */
@@ -35,21 +35,21 @@ function failureNotice() {
   const text = element("span");
   const notice = element("div", { className: "notice", role: "alert", hidden: true },
     icon("warning"), text, button("Try again", refresh));
-  let count = 0;
-  return {
-    notice,
-    /** @param {string} cause */
-    add(cause) {
-      count++;
-      const tally = count === 1 ? "A tile" : `${count} tiles`;
-      fill(text, element("strong", {}, `${tally} failed: `), cause);
-      notice.hidden = false;
-    },
-    clear() {
-      count = 0;
-      notice.hidden = true;
-    },
+  let current = new Set();
+  /** Starts the count again. Tiles still on their way belong to the old one.
+   * @returns {OnFailure} */
+  const restart = () => {
+    const failed = current = new Set();
+    notice.hidden = true;
+    return (url, cause) => {
+      if (failed === current) {
+        const tally = failed.add(url).size === 1 ? "A tile" : `${failed.size} tiles`;
+        fill(text, element("strong", {}, `${tally} failed: `), cause);
+        notice.hidden = false;
+      }
+    };
   };
+  return { notice, restart };
 }
 
 /** Panels of which one at a time is open. */
@@ -114,12 +114,8 @@ export async function showImage(path, signal) {
   showHeading(image.id);
   fill(part("page"), area, panels.aside);
 
-  const stage = { image, area, signal, onFailure: failures.add };
-  const view = await (onMap ? showMap(stage) : showSlide(stage));
-  const paint = () => {
-    failures.clear();
-    view.paint(readStyle());
-  };
+  const view = await (onMap ? showMap : showSlide)({ image, area, signal });
+  const paint = () => view.paint(readStyle(), failures.restart());
   const display = displayControls(image, paint);
   const openers = {
     d: panels.add("display", "Display", () => display.panel),

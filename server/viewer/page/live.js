@@ -6,11 +6,8 @@ import { bytes, grouped, rounded } from "./units.js";
 
 const INTERVAL_MS = 2000;
 
-let forbidden = false;
-
-/** @param {AbortSignal} signal */
-async function readCounts(signal) {
-  const lines = (await (await get("metrics", { signal })).text()).split("\n");
+async function readCounts() {
+  const lines = (await (await get("metrics")).text()).split("\n");
   /** @param {string} name @param {string} label */
   const sum = (name, label = "") => lines
     .filter((line) => line.split(/[{ ]/)[0] === `lamella_${name}` && line.includes(label))
@@ -51,38 +48,36 @@ function showCounts(health, before, now) {
   ]));
 }
 
-/** @param {unknown} error */
-function showSilence(error) {
-  forbidden = error instanceof Refusal && [401, 403].includes(error.status);
+function showSilence() {
   part("live").dataset.state = "away";
   fill(part("live-summary"), "No answer");
   fill(part("live-facts"), "The server does not answer.");
 }
 
-addEventListener("pointerdown", ({ target }) => {
+/** @param {PointerEvent} event */
+function closeFromOutside({ target }) {
   if (target instanceof Node && !part("live").contains(target)) {
     part("live").removeAttribute("open");
   }
-}, { capture: true });
+}
 
-/** Keeps the panel current, unless the user may not see the metrics. @param {AbortSignal} signal */
-export async function watchServer(signal) {
+/** Keeps the panel current, unless the user may not see the metrics. */
+export async function watchServer() {
+  addEventListener("pointerdown", closeFromOutside, { capture: true });
   /** @type {Counts | undefined} */
   let before;
-  while (!forbidden && !signal.aborted) {
+  for (let allowed = true; allowed;) {
     if (!document.hidden) {
       try {
-        const now = await readCounts(signal);
-        showCounts(await getJson("healthz", { signal }), before ?? now, now);
+        const now = await readCounts();
+        showCounts(await getJson("healthz"), before ?? now, now);
         before = now;
       } catch (error) {
-        if (signal.aborted) {
-          return;
-        }
+        allowed = !(error instanceof Refusal && [401, 403].includes(error.status));
         before = undefined;
-        showSilence(error);
+        showSilence();
       }
-      part("live").hidden = forbidden;
+      part("live").hidden = !allowed;
     }
     await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
   }

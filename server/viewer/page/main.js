@@ -31,9 +31,6 @@ async function show() {
   ["heading", "tools", "page"].forEach((id) => fill(part(id)));
   try {
     await (path ? showImage(path, signal) : (isSignedLink ? openOnlyImage : showGallery)(signal));
-    if (!isSignedLink) {
-      watchServer(signal);
-    }
   } catch (error) {
     if (!signal.aborted) {
       showFailure(error, path ? "This image cannot be shown" : "The images cannot be listed");
@@ -45,4 +42,5 @@ addEventListener("hashchange", show);
 show();
 if (!isSignedLink) {
   showAccount();
+  watchServer();
 }

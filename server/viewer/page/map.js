@@ -10,6 +10,7 @@ import { rounded } from "./units.js";
 /**
  * @import {Image} from "./api.js"
  * @import {Stage, View} from "./image.js"
+ * @import {OnFailure} from "./tile.js"
  * @typedef {{pixel: number[], values: (number | null)[], scaled_values?: (number | null)[]}} Point
  */
 
@@ -18,11 +19,12 @@ const DEEPEST_ZOOM = 24;
 const EXTRA_ZOOMS = 4;
 
 class ImageLayer extends L.GridLayer {
-  /** @param {Stage} stage @param {string[][]} style @param {L.GridLayerOptions} options */
-  constructor(stage, style, options) {
-    super(options);
-    this.stage = stage;
-    this.query = versioned(stage.image, style);
+  /** @param {Image} image @param {string[][]} style @param {OnFailure} onFailure */
+  constructor(image, style, onFailure) {
+    super({ bounds: boundsOf(image), zIndex: 2 });
+    this.image = image;
+    this.query = versioned(image, style);
+    this.onFailure = onFailure;
     /** @type {WeakMap<HTMLElement, AbortController>} */
     this.loads = new WeakMap();
     this.on("tileunload", ({ tile }) => this.loads.get(tile)?.abort());
@@ -30,7 +32,7 @@ class ImageLayer extends L.GridLayer {
 
   /** @override @param {L.Coords} place @param {L.DoneCallback} done */
   createTile({ x, y, z }, done) {
-    const { image, onFailure } = this.stage;
+    const { image, onFailure } = this;
     const context = blankTile(TILE_SIZE, TILE_SIZE);
     const load = new AbortController();
     this.loads.set(context.canvas, load);
@@ -81,10 +83,9 @@ export async function showMap(stage) {
   const settings = await getJson("viewer/settings.json", { signal });
   const nativeZoom = image.map?.max_zoom ?? 0;
   const maxZoom = Math.max(nativeZoom, Math.min(nativeZoom + EXTRA_ZOOMS, DEEPEST_ZOOM));
-  const bounds = boundsOf(image);
   const container = area.appendChild(element("div", { className: "map" }));
   const map = L.map(container, { attributionControl: false, maxZoom, minZoom: 0 });
-  const fit = () => map.fitBounds(bounds);
+  const fit = () => map.fitBounds(boundsOf(image));
   const view = recall(3, "lat", "lon", "zoom");
   if (view) {
     map.setView([view[0], view[1]], view[2]);
@@ -111,9 +112,8 @@ export async function showMap(stage) {
 
   const layers = L.layerGroup().addTo(map);
   return {
-    paint(style) {
-      layers.clearLayers().addLayer(new ImageLayer(stage, style, { bounds, maxZoom, zIndex: 2 }));
-    },
+    paint: (style, onFailure) =>
+      layers.clearLayers().addLayer(new ImageLayer(image, style, onFailure)),
     tools: [tool("fit", "Fit the whole image", fit)],
     shortcuts: [
       { keys: [], label: "← ↑ → ↓", help: "Move" },

@@ -20,7 +20,9 @@ export function showSignIn() {
     type: "password", name: "token", required: true, autocomplete: "current-password",
   });
   const problem = element("p", { className: "problem", role: "alert" });
-  const form = element("form", {}, field("Access token", token), problem,
+  // Password managers file a secret under a user's name.
+  const user = element("input", { hidden: true, autocomplete: "username", value: "token" });
+  const form = element("form", {}, user, field("Access token", token), problem,
     element("button", { className: "primary" }, "Sign in"));
   form.onsubmit = async (event) => {
     event.preventDefault();

@@ -11,6 +11,7 @@ import { rounded } from "./units.js";
 /**
  * @import {Image} from "./api.js"
  * @import {Shortcut, Stage, View} from "./image.js"
+ * @import {OnFailure} from "./tile.js"
  */
 
 const NAVIGATOR_SIDE = 200;
@@ -19,8 +20,8 @@ const PAN_SHARE = 0.2;
 // Not a half: edges often lie exactly there, and rounding errors would part two neighbours.
 const SNAP_OFFSET = 0.499;
 
-/** @param {Stage} stage @param {string[][]} style @param {AbortSignal} signal */
-function deepZoomSource({ image, onFailure }, style, signal) {
+/** @param {Stage} stage @param {string[][]} style @param {OnFailure} onFailure */
+function deepZoomSource({ image, signal }, style, onFailure) {
   const { width, height, deep_zoom: { tile_size: tileSize } } = image;
   const maxLevel = Math.ceil(Math.log2(Math.max(width, height)));
   const minLevel = Math.min(maxLevel, Math.floor(Math.log2(tileSize)));
@@ -141,27 +142,14 @@ export function showSlide(stage) {
   const ruler = addRuler(viewer, stage);
   addScaleBar(viewer, stage);
   snapTilesToPixels(viewer);
-  viewer.world.addOnceHandler("add-item", () => {
+  viewer.addOnceHandler("open", () => {
     restoreView(viewer, image);
-    // The viewer sees the user's leaving only after the URL has changed.
-    const { hash } = location;
-    viewer.addHandler("animation-finish", () => {
-      if (location.hash.split("?")[0] === hash.split("?")[0]) {
-        rememberView(viewer, image);
-      }
-    });
+    viewer.addHandler("animation-finish", () => rememberView(viewer, image));
   });
-  let painting = new AbortController();
-  signal.addEventListener("abort", () => {
-    painting.abort();
-    viewer.destroy();
-  });
+  signal.addEventListener("abort", () => viewer.destroy());
   return {
-    paint(style) {
-      painting.abort();
-      painting = new AbortController();
-      viewer.open({ tileSource: deepZoomSource(stage, style, painting.signal) });
-    },
+    paint: (style, onFailure) =>
+      viewer.open({ tileSource: deepZoomSource(stage, style, onFailure) }),
     tools: [ruler.tool, tool("rotate", "Rotate", rotate)],
     shortcuts: [panning(viewer), ...magnifier, ...ruler.shortcuts,
       { keys: ["r"], label: "R", help: "Rotate by a quarter turn", run: rotate }],

@@ -3,6 +3,8 @@
 
 import { causeOf, getPicture } from "./api.js";
 
+/** @typedef {(url: string, cause: string) => void} OnFailure */
+
 const PATIENCE_MS = 120000;
 const STRIPE = 16;
 
@@ -30,7 +32,7 @@ function drawFailure(context) {
  * @param {CanvasRenderingContext2D} context of the tile's size
  * @param {string} url
  * @param {AbortSignal} signal
- * @param {(cause: string) => void} onFailure
+ * @param {OnFailure} onFailure
  */
 export async function drawTile(context, url, signal, onFailure) {
   const late = AbortSignal.timeout(PATIENCE_MS);
@@ -41,7 +43,7 @@ export async function drawTile(context, url, signal, onFailure) {
   } catch (error) {
     if (!signal.aborted) {
       drawFailure(context);
-      onFailure(late.aborted ? "the server took too long" : causeOf(error));
+      onFailure(url, late.aborted ? "the server took too long" : causeOf(error));
     }
   }
 }
