@@ -28,6 +28,8 @@ server_python_tests = \
   tests/server/test_slide_faults.py \
   tests/server/test_style.py \
   tests/server/test_tiff.py \
+  tests/server/test_viewer.py \
+  tests/server/test_viewer_files.py \
   tests/server/test_warp.py \
   tests/server/test_scanners.py \
   tests/server/test_safety.py \
@@ -35,6 +37,7 @@ server_python_tests = \
 
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
+EXTRA_DIST += tests/server/browser.py
 EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
   tests/server/tiff_reference.py tests/server/tiffs.py \
   tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest

@@ -173,7 +173,7 @@ def test_simultaneous_requests_decode_a_cell_once(slide, backend):
 
 
 def test_health_and_metrics(server, backend):
-    assert b"/images" in server.get("/").body
+    assert b"<title>Lamella" in server.get("/").body
     health = server.get("/healthz").json()
     assert (health["status"], health["backend"]) == ("ok", backend.name)
     lines = server.get("/metrics").body.decode().splitlines()
