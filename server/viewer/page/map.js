@@ -21,7 +21,9 @@ const EXTRA_ZOOMS = 4;
 class ImageLayer extends L.GridLayer {
   /** @param {Image} image @param {string[][]} style @param {OnFailure} onFailure */
   constructor(image, style, onFailure) {
-    super({ bounds: boundsOf(image), zIndex: 2 });
+    const bounds = boundsOf(image);
+    // Leaflet compares wrapped tiles with these bounds, and would drop those past the antimeridian.
+    super({ bounds: bounds.getEast() > 180 ? undefined : bounds, zIndex: 2 });
     this.image = image;
     this.query = versioned(image, style);
     this.onFailure = onFailure;
