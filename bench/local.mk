@@ -11,7 +11,7 @@ EXTRA_DIST += bench/listed.lua bench/map_rows.py bench/peers/gdal_peer.py bench/
 EXTRA_DIST += bench/deep_zoom_rows.py
 EXTRA_DIST += bench/product_rows.py
 EXTRA_DIST += bench/overload_rows.py
-EXTRA_DIST += bench/listing_rows.py
+EXTRA_DIST += bench/listing_rows.py bench/strip_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
 MOSTLYCLEANFILES += bench/harness.o bench/bench-bare-http bench/bench-nvjpeg2000 \
   bench/bench-openjpeg bench/bench-openjph

@@ -34,6 +34,7 @@ import patch_rows
 import product_rows
 import report
 import servers
+import strip_rows
 import viewer
 import window_rows
 from model import Bench, Details, Failed, Row, Skipped
@@ -44,6 +45,7 @@ ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_row
         *product_rows.rows(),
         *overload_rows.rows(),
         *listing_rows.rows(),
+        *strip_rows.rows(),
         *deep_zoom_rows.rows()]
 MOST_GPU_RATE = 170_000
 
