@@ -10,6 +10,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import BUILD, CORPUS, assert_error, run, serve
 from warping import (
@@ -266,6 +267,16 @@ def test_a_picture_that_is_cut_short_is_an_error(server, folder):
         path = translate(folder, name, f"-of {driver}")
         os.truncate(path, path.stat().st_size * 3 // 4)
         assert_error(server.get(f"/tiles/{name}/0/0/0.png?grid=pixel"), 500, "cannot read")
+
+
+def test_what_is_too_large_for_gdal_is_refused(tmp_path):
+    Image.new("1", (3000, 3000)).save(tmp_path / "a.jpg", progressive=True)
+    (tmp_path / "a.jgw").write_text(WORLD_FILE)
+    with write(tmp_path / "b.tif", SCENE).with_suffix(".tif.aux.xml").open("w") as sidecar:
+        sidecar.truncate(33 << 20)
+    with serve(tmp_path, "--memory", "32M") as server:
+        assert_error(server.get("/images/a.jpg"), 413, "memory budget")
+        assert "32 MiB" in describe(server, "b.tif")["map_problem"]
 
 
 def test_other_files_are_neither_listed_nor_opened(server, folder):

@@ -231,11 +231,14 @@ static bool describe(lm_image_file *file, raster *state, lm_error *error)
     choose_cells(&file->image, state);
     /* A driver holds a few rows, and an index of them. A USGS DEM is one block. */
     const bool whole = is_decoded_whole(state) || strcmp(state->files.driver, "USGSDEM") == 0;
-    return lm_image_charge(file,
-                           DRIVER_BYTES + 32 * lm_layout_pitch(picture) +
-                               16 * (size_t)picture->height +
-                               (whole ? 2 * lm_layout_bytes(picture) : 0),
-                           error);
+    const size_t held = DRIVER_BYTES + 32 * lm_layout_pitch(picture) +
+                        16 * (size_t)picture->height + (whole ? 2 * lm_layout_bytes(picture) : 0);
+    if (held > lm_budget_limit(file->settings.budget) / 2) {
+        return lm_fail(error, LM_ERROR_LIMIT,
+                       "GDAL would hold %zu MiB for it, more than half of the memory budget",
+                       held >> 20);
+    }
+    return lm_image_charge(file, held, error);
 }
 
 static bool open_raster(lm_image_file *file, const lm_tiff *tiff, lm_error *error)

@@ -18,6 +18,7 @@ enum {
     MAX_SPELLINGS = 6,
     NAME_SIZE = 48,
     BUFFER_SIZE = 16 << 10,
+    MAX_SIDECAR_MIB = 32,
     OPEN_RASTER_VERBOSELY = 0x02 | 0x40 | 0x80, /* and not among the process's open datasets */
 };
 
@@ -192,6 +193,11 @@ static void *open_file(void *context, const char *path, const char *mode)
 {
     (void)context;
     lm_source *source = strpbrk(mode, "wa+") ? NULL : look_up(path);
+    if (source && source != current->image && size_of(source) > MAX_SIDECAR_MIB << 20) {
+        lm_error_set(&read_failure, LM_ERROR_UNSUPPORTED, "a sidecar is past the limit of %d MiB",
+                     MAX_SIDECAR_MIB);
+        return NULL;
+    }
     handle *opened = source ? calloc(1, sizeof *opened) : NULL;
     if (opened) {
         opened->source = source;
