@@ -63,8 +63,8 @@ typedef struct {
     int32_t value; /* a sample's bits */
     uint8_t enabled;
     uint8_t per_band; /* a band that has it is left out even where others are valid */
-    /* For a wavelet's reduction, in which nodata spreads over this many pixels. There it counts only
-     * near a solid patch: beside a bright edge, valid samples undershoot to it too. */
+    /* For a wavelet's reduction, in which nodata spreads over this many pixels. There it counts
+     * only near a solid patch: beside a bright edge, valid samples undershoot to it too. */
     uint8_t margin;
 } lm_render_nodata;
 
