@@ -27,13 +27,15 @@ import scenes
 import servers
 from http_rows import GPU_CONNECTIONS, cpu_connections, tile_path
 from inputs import BAND_SIDE, BAND_TILE, TILE
-from model import CPU_MS, HERE, MS, Bench, Details, Failed, Result, Row, Skipped, output_of
+from model import CPU_MS, HERE, MS, Bench, Details, Failed, Result, Row, output_of
 from scenes import Tile
 
 COST, COLD = "CPU time of a cold map tile, with no GPU", "Cold map tiles over HTTP"
 FIRST_VIEW, MEMORY, PROFILE = "A scene's first view", "Memory with 500 scenes", "Colour profiles"
 MARGIN = 100  # pixels of a scene: a tile whose middle is this far inside has no edge
 SAMPLES, FIRST_VIEWS, WHOLE_SCENE_ZOOM = 4, 7, 10
+SCENES_A_SECOND = 25  # more than any server takes
+MOST_YCBCR = 3  # between two right decoders, after the conversion to RGB
 BUDGET_MIB, DEVICE_BUDGET_MIB, ALLOWANCE_MIB = 2048, 4096, 128
 
 
@@ -129,11 +131,9 @@ def check_samples(bench: Bench, server: servers.Server, paths: Sequence[str]) ->
 
 def cold(bench: Bench) -> list[Result]:
     """Every tile of one scene after another, scattered within each."""
-    if not bench.card:
-        raise Skipped("there is no GPU")
-    timed = scene_after_scene(range(2, 2 + 25 * math.ceil(bench.seconds)))
+    timed = scene_after_scene(range(2, 2 + SCENES_A_SECOND * math.ceil(bench.seconds)))
     with servers.lamella(bench.lamella, scenes.archive(bench)) as server:
-        run_listed(bench, server, scene_after_scene(range(2)), 1, connections(bench))
+        run_listed(bench, server, scene_after_scene(range(2)), bench.seconds, connections(bench))
         before, start = metrics.read_when_idle(server), server.cpu_seconds()
         figures = run_listed(bench, server, timed, bench.seconds, connections(bench))
         figures["cpu_ms_a_tile"] = 1000 * (server.cpu_seconds() - start) / figures["tiles"]
@@ -204,7 +204,7 @@ def check_conversion(bench: Bench, target: load.Target) -> None:
     path = tile_path(target.slide, "png").format(x=0, y=0)
     stored = Image.fromarray(reference.stored_tile(target.slide, 0, 0).astype(np.uint8))
     raw = Image.open(io.BytesIO(target.server.get(path + "?icc=raw")))
-    reference.check_pixels(np.asarray(raw, np.int32), np.asarray(stored, np.int32))
+    reference.check_pixels(np.asarray(raw, np.int32), np.asarray(stored, np.int32), MOST_YCBCR)
     expected = ImageCms.profileToProfile(raw, io.BytesIO(scanner_profile(bench)),
                                          ImageCms.createProfile("sRGB"))
     converted = reference.open_picture(io.BytesIO(target.server.get(path)))
