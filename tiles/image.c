@@ -258,6 +258,10 @@ static bool has_cell(const lm_image *image, lm_cell_key key)
         return false;
     }
     const lm_level *level = &image->levels[key.level];
+    if (key.kind == LM_CELL_WINDOW) {
+        return image->cuts_windows && (uint64_t)key.column + key.component <= level->width &&
+               (uint64_t)key.row + key.treatment <= level->height;
+    }
     lm_layout extent = {.width = level->width, .height = level->height};
     if (key.kind == LM_CELL_COMPONENT && key.component < lm_image_component_count(image)) {
         extent = lm_image_component(image, key.level, key.component).layout;

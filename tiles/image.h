@@ -67,6 +67,7 @@ typedef struct {
     const lm_level *levels;             /* finest first */
     double mpp_x, mpp_y, magnification; /* 0 where unknown */
     lm_colour_decision colour;
+    bool cuts_windows; /* it has cells of the kind LM_CELL_WINDOW */
 
     uint32_t plane_count; /* focal planes; at least 1 */
     uint32_t default_plane;
@@ -95,6 +96,9 @@ typedef enum {
     LM_CELL_STORED,    /* decoded from the file */
     LM_CELL_COMPONENT, /* the same, but one codestream component at its own size */
     LM_CELL_DERIVED,   /* rendered from other cells (tiles/view/recipe.h) */
+    /* Any rectangle of a level, decoded from the file. `column` and `row` are its first pixel's,
+     * `component` is its width and `treatment` its height. */
+    LM_CELL_WINDOW,
 } lm_cell_kind;
 
 /* Names a cell within an image. It has no padding, so it can be hashed and compared as bytes. */
@@ -105,7 +109,7 @@ typedef struct {
     uint16_t reduction;
     uint16_t kind;
     uint16_t plane;
-    /* How a derived cell was made; 0 in other keys. */
+    /* How a derived cell was made; 0 in the keys of tiles. */
     uint16_t treatment;
     uint32_t nodata;
 } lm_cell_key;
@@ -120,6 +124,7 @@ typedef enum {
     LM_ATTACHED_GEO,
     LM_ATTACHED_MAP,
     LM_ATTACHED_OVERVIEWS,
+    LM_ATTACHED_WINDOWS,
     LM_ATTACHED_COUNT,
 } lm_attachment;
 
@@ -146,7 +151,7 @@ const lm_image *lm_image_band_source(const lm_image *image, uint32_t *band);
 const lm_image *lm_image_select_bands(const lm_image *image, uint16_t *bands, uint32_t count,
                                       lm_error *error);
 
-/* The layout of a stored or component cell. It reads nothing. */
+/* The layout of a cell that is not derived. It reads nothing. */
 lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key);
 
 /* The codestream components, for LM_CELL_COMPONENT. Component cells have the level's grid, in the

@@ -97,6 +97,24 @@ def test_lower_zooms_do_not_alias(server, folder, name):
         assert compared.ours[compared.inside()].std() < 4
 
 
+@pytest.mark.parametrize("resampling", ["bilinear", "cubic"])
+def test_a_cells_first_tile_decodes_only_its_window_and_has_the_same_pixels(server, folder,
+                                                                            resampling):
+    path = folder / f"window-{resampling}.jp2"
+    path.write_bytes((folder / "scene.jp2").read_bytes())
+    zoom, column, row = tiles_over(path, NATIVE + 1, [(0.25, 0.25)])[0]
+    urls = [f"/tiles/{path.name}/{zoom}/{column + step}/{row}.png?resampling={resampling}"
+            for step in (0, 1, -1)]
+    decoded = [server.metric(DECODED)]
+    for url in urls[0], urls[0] + "&rescale=0,9", urls[1], urls[2]:
+        assert server.get(url).status == 200
+        decoded.append(server.metric(DECODED))
+    assert np.diff(decoded).tolist() == [1, 0, 1, 0]
+    with serve(folder) as other:
+        for url in reversed(urls):
+            assert np.array_equal(other.get(url).pixels(), server.get(url).pixels())
+
+
 def test_cubic_matches_gdalwarp(server, folder):
     tiles = tiles_over(folder / "odd.tif", NATIVE + 1, [(0.5, 0.5)])
     assert Comparison(server, folder / "odd.tif", tiles, "cubic").psnr() > 55

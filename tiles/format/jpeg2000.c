@@ -154,6 +154,7 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     image->shown_high =
         info->has_palette && info->picture.bands >= 3 ? (1 << info->precision) - 1 : 0;
     image->colour = lm_explain_colour(info, file->settings.colour_override, NULL);
+    image->cuts_windows = true;
     image->levels = state->levels;
     image->level_count = describe_levels(file, state->levels);
     return true;
@@ -190,6 +191,11 @@ static lm_layout cell_layout(const lm_image_file *file, lm_cell_key key)
 {
     lm_level level = file->image.levels[key.level];
     lm_layout layout = file->image.picture;
+    if (key.kind == LM_CELL_WINDOW) {
+        layout.width = key.component;
+        layout.height = key.treatment;
+        return layout;
+    }
     if (key.kind == LM_CELL_COMPONENT) {
         layout = component(file, key.level, key.component).layout;
         level.width = layout.width;
@@ -253,13 +259,14 @@ static void plan_window(const lm_image_file *file, lm_cell_read *cell)
     const lm_cell_key key = cell->key;
     const lm_level *level = &file->image.levels[key.level];
     const lm_layout layout = cell_layout(file, key);
-    const lm_j2k_window window = {.x = key.column * level->tile_width,
-                                  .y = key.row * level->tile_height,
+    const bool on_grid = key.kind != LM_CELL_WINDOW;
+    const lm_j2k_window window = {.x = key.column * (on_grid ? level->tile_width : 1),
+                                  .y = key.row * (on_grid ? level->tile_height : 1),
                                   .width = layout.width,
                                   .height = layout.height,
                                   .reduction = key.level,
                                   .one_component = key.kind == LM_CELL_COMPONENT,
-                                  .component = key.component};
+                                  .component = on_grid ? key.component : 0};
     cell->fragment = lm_jpeg2000_plan(file, window, &cell->error);
 }
 

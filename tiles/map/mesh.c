@@ -69,7 +69,9 @@ lm_mosaic lm_sheet_mosaic(const lm_image *image, const lm_survey *survey,
             widest = (lm_point){fmax(widest.x, radius.x), fmax(widest.y, radius.y)};
         }
     }
-    const double support = supports[kernel_of(source)];
+    /* A window serves every kernel, and leaves out no tap that whole cells would have. */
+    const double support =
+        image->cuts_windows ? supports[LM_WARP_CUBIC] + 1 : supports[kernel_of(source)];
     const lm_layout whole = lm_surface_layout(image, source->surface);
     const lm_point low = lm_on_surface(source, source->sheets[sheet].low);
     const lm_point high = lm_on_surface(source, source->sheets[sheet].high);

@@ -2,6 +2,7 @@
 
 #include "render/render.h"
 #include "tiles/map/mesh.h"
+#include "tiles/map/windows.h"
 
 #include <stdlib.h>
 
@@ -71,7 +72,7 @@ static lm_recipe *recipe_for_source(const lm_image *image, const lm_map_area *ar
     lm_mosaic mosaics[LM_MESH_SHEETS] = {0};
     uint32_t count = 0;
     for (uint32_t i = 0; i < source->sheet_count; i++) {
-        mosaics[i] = lm_sheet_mosaic(image, survey, source, i);
+        mosaics[i] = lm_window_if_first(image, lm_sheet_mosaic(image, survey, source, i));
         count += cell_count(&mosaics[i]);
     }
     lm_recipe *recipe =

@@ -3,6 +3,7 @@
 enum {
     USUAL_CELL_BITS = 8,
     TILE_GRID = 15, /* as cell_bits */
+    ONE_WINDOW = 16,
     /* A derived cell spans at most this many of its source's, and so touches two more. */
     CELLS_ACROSS = 8,
     /* More than this is taken in steps, where that helps. */
@@ -247,6 +248,21 @@ lm_mosaic lm_mosaic_of(const lm_image *image, lm_surface surface, lm_window wind
     return bounded_mosaic(image, copy_of(surface), usual_cell_bits(image, surface), window, most);
 }
 
+bool lm_mosaic_is_stored(const lm_mosaic *mosaic)
+{
+    return mosaic->cell_bits == TILE_GRID && mosaic->derivation.reduction == 0;
+}
+
+lm_mosaic lm_mosaic_as_window(lm_mosaic mosaic)
+{
+    mosaic.cell_bits = ONE_WINDOW;
+    mosaic.cell_width = lm_range_count(mosaic.pixels.x);
+    mosaic.cell_height = lm_range_count(mosaic.pixels.y);
+    mosaic.cells = (lm_window){{0, 0}, {0, 0}};
+    mosaic.covered = mosaic.pixels;
+    return mosaic;
+}
+
 /* The part of a level's tile that reduced `pixels` stand for. */
 static lm_range part_of_tile(lm_range pixels, uint32_t reduction, lm_range tile)
 {
@@ -335,6 +351,16 @@ bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32
                           uint32_t row, lm_ingredient *ingredient, lm_error *error)
 {
     const lm_surface source = mosaic->derivation.source;
+    if (mosaic->cell_bits == ONE_WINDOW) {
+        const lm_cell_key key = {.column = mosaic->pixels.x.first,
+                                 .row = mosaic->pixels.y.first,
+                                 .component = (uint16_t)mosaic->cell_width,
+                                 .level = source.level,
+                                 .kind = LM_CELL_WINDOW,
+                                 .treatment = (uint16_t)mosaic->cell_height};
+        *ingredient = (lm_ingredient){key, lm_image_cell_layout(image, key), false};
+        return true;
+    }
     if (mosaic->cell_bits != TILE_GRID) {
         return derived_ingredient(image, lm_derived_key(source, mosaic->cell_bits, column, row),
                                   ingredient, error);

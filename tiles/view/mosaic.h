@@ -40,6 +40,12 @@ lm_mosaic lm_mosaic_for_derivation(const lm_image *image, lm_derivation derivati
 /* At most `most` cells, which is 4 or more, that hold the window's own pixels. */
 lm_mosaic lm_mosaic_of(const lm_image *image, lm_surface surface, lm_window window, uint32_t most);
 
+/* Whether its cells are a level's own tiles. */
+bool lm_mosaic_is_stored(const lm_mosaic *mosaic);
+
+/* The pixels of such a mosaic as one LM_CELL_WINDOW. */
+lm_mosaic lm_mosaic_as_window(lm_mosaic mosaic);
+
 bool lm_mosaic_ingredient(const lm_image *image, const lm_mosaic *mosaic, uint32_t column,
                           uint32_t row, lm_ingredient *ingredient, lm_error *error);
 

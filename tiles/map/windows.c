@@ -1,0 +1,61 @@
+#include "tiles/map/windows.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+enum {
+    SLOTS = 1024,
+    LEVEL_STRIDE = 157, /* keeps the levels of a Sentinel-2 band apart */
+    LEAST_SAVING = 8,   /* in area; the wavelet's margins take back much of it */
+};
+
+/* A slot holds half a word for a cell, and half for the first window on it. A mix-up costs time,
+ * and changes no pixel. */
+typedef struct {
+    atomic_uint slots[SLOTS];
+} first_windows;
+
+static first_windows *record_of(const lm_image *image)
+{
+    first_windows *record = lm_image_attached(image, LM_ATTACHED_WINDOWS);
+    if (!record && (record = calloc(1, sizeof *record))) {
+        record = lm_image_attach(image, LM_ATTACHED_WINDOWS, record, free);
+    }
+    return record;
+}
+
+static bool comes_first(first_windows *record, uint64_t cell, uint16_t window)
+{
+    atomic_uint *slot = &record->slots[cell % SLOTS];
+    const uint32_t own = ((uint32_t)(cell / SLOTS) << 16 | 1U << 31) | window;
+    uint32_t seen = *slot;
+    return seen == own ||
+           (seen >> 16 != own >> 16 && atomic_compare_exchange_strong(slot, &seen, own));
+}
+
+static uint64_t area_of(lm_window window)
+{
+    return (uint64_t)lm_range_count(window.x) * lm_range_count(window.y);
+}
+
+lm_mosaic lm_window_if_first(const lm_image *image, lm_mosaic mosaic)
+{
+    const uint16_t level = mosaic.derivation.source.level;
+    const bool saves = image->cuts_windows && lm_mosaic_is_stored(&mosaic) &&
+                       LEAST_SAVING * area_of(mosaic.pixels) <= area_of(mosaic.covered);
+    first_windows *record = saves ? record_of(image) : NULL;
+    if (!record) {
+        return mosaic;
+    }
+    const uint64_t columns = lm_ceil_div(image->levels[level].width, mosaic.cell_width);
+    const uint16_t window = (uint16_t)XXH3_64bits(&mosaic.pixels, sizeof mosaic.pixels);
+    bool first = true;
+    for (uint32_t row = mosaic.cells.y.first; row <= mosaic.cells.y.last; row++) {
+        for (uint32_t column = mosaic.cells.x.first; column <= mosaic.cells.x.last; column++) {
+            first &= comes_first(record, (uint64_t)level * LEVEL_STRIDE + row * columns + column,
+                                 window);
+        }
+    }
+    return first ? lm_mosaic_as_window(mosaic) : mosaic;
+}
