@@ -13,7 +13,8 @@ typedef struct {
     int socket;
     double deadline; /* infinite while it waits for us */
     bool is_idle;    /* no request of its is being answered */
-    uint8_t client;  /* a hash of the address */
+    bool is_sending;
+    uint8_t client; /* a hash of the address */
     char address[INET6_ADDRSTRLEN];
 } lm_connection;
 

@@ -16,12 +16,20 @@ static bool is_method(const char *method, const char *wanted)
     return strcmp(method, wanted) == 0;
 }
 
+static void mark_sending(lm_station *station, lm_connection *connection, bool is_sending)
+{
+    atomic_fetch_add_explicit(&station->sending, is_sending - connection->is_sending,
+                              memory_order_relaxed);
+    connection->is_sending = is_sending;
+}
+
 static enum MHD_Result send_reply(lm_station *station, lm_request *request, lm_wait_kind kind,
                                   double now)
 {
     lm_reply *reply = &request->reply;
     lm_connection *connection = lm_connection_of(request->connection);
     connection->is_idle = false;
+    mark_sending(station, connection, true);
     lm_connection_allow(connection, &station->connections, now, reply->read ? 0 : reply->size);
     lm_tally_add(&station->tally, reply->status, kind, now - request->arrived);
     lm_record_reply(request, now - request->arrived);
@@ -64,6 +72,13 @@ static enum MHD_Result refuse(lm_station *station, lm_request *request, const lm
     return send_reply(station, request, LM_WAIT_NONE, request->arrived);
 }
 
+/* In the server's last moment, it hangs up as it does on idle connections. A proxy then tries
+ * another node, whereas it would pass a 503 on. */
+static enum MHD_Result turn_away(lm_station *station, lm_request *request, const lm_error *error)
+{
+    return atomic_load(&station->http->stopped) ? MHD_NO : refuse(station, request, error);
+}
+
 static enum MHD_Result answer(lm_station *station, lm_request *request, void **state)
 {
     lm_error error;
@@ -75,7 +90,7 @@ static enum MHD_Result answer(lm_station *station, lm_request *request, void **s
     }
     lm_parked *parked = lm_park(request, station, &error);
     if (!parked) {
-        return refuse(station, request, &error);
+        return turn_away(station, request, &error);
     }
     *state = parked;
     lm_parked_queue(parked, request->arrived);
@@ -102,7 +117,7 @@ static enum MHD_Result begin_post(lm_station *station, lm_request *request, void
     lm_error error;
     lm_parked *parked = lm_park(request, station, &error);
     if (!parked) {
-        return refuse(station, request, &error);
+        return turn_away(station, request, &error);
     }
     *state = parked;
     parked->receiving = true;
@@ -182,6 +197,7 @@ void lm_on_completed(void *context, struct MHD_Connection *connection, void **st
     const double now = lm_now();
     if (finished) {
         finished->is_idle = true;
+        mark_sending(station, finished, false);
         lm_connection_allow(finished, &station->connections, now, 0);
     }
     if (is_parked(*state)) {

@@ -137,6 +137,7 @@ lm_http *lm_http_start(const lm_service *service, const lm_settings *settings,
     http->handler = handler;
     http->checks_host = listener->loopback || json_array_size(settings->allowed_hosts) > 0;
     http->station_count = threads;
+    http->started_at = (double)time(NULL);
     const size_t memory = lm_budget_limit(service->budget);
     http->bodies = (lm_share){service->budget, .limit = memory / SHARE_BODIES};
     http->replies = (lm_share){service->budget, .limit = memory / SHARE_REPLIES};
@@ -158,19 +159,32 @@ void lm_http_add(lm_http *http, int socket)
 /* Nothing is suspended, and no thread is started, without a parked request. */
 static bool is_drained(const lm_http *http)
 {
-    return atomic_load(&http->parked) == 0 && atomic_load(&http->suspended) == 0 &&
+    bool sending = false;
+    for (uint32_t i = 0; i < http->station_count; i++) {
+        sending |= atomic_load(&http->stations[i].sending) > 0;
+    }
+    return !sending && atomic_load(&http->parked) == 0 && atomic_load(&http->suspended) == 0 &&
            atomic_load(&http->bulk.threads) == 0;
 }
 
-bool lm_http_stop(lm_http *http, double seconds)
+static bool drain(const lm_http *http, double deadline)
 {
-    atomic_store(&http->stopping, true);
-    const double deadline = lm_now() + seconds;
     bool drained;
     do {
         nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
         drained = is_drained(http);
     } while (!drained && lm_now() < deadline);
+    return drained;
+}
+
+/* Requests are still taken at first. That ends, since each connection gets only one more reply. */
+bool lm_http_stop(lm_http *http, double seconds)
+{
+    const double deadline = lm_now() + seconds;
+    atomic_store(&http->stopping, true);
+    drain(http, deadline);
+    atomic_store(&http->stopped, true);
+    const bool drained = drain(http, deadline);
     /* libmicrohttpd aborts the process if it is stopped with a connection suspended. */
     if (drained) {
         destroy(http);
@@ -189,6 +203,8 @@ void lm_http_report(lm_http *http, void (*report)(void *context, const lm_metric
     static const char queued[] = "Requests that have not been started.";
     static const char dropped[] = "Requests that were dropped before any decoding.";
     const lm_metric metrics[] = {
+        {"process_start_time_seconds", "When the server started, as a Unix time.", false, "",
+         http->started_at},
         {"lamella_http_waiting_requests", "Requests that are queued or being worked on.", false, "",
          atomic_load(&http->suspended)},
         {"lamella_http_queued_requests", queued, false, "queue=\"engine\"",

@@ -16,7 +16,7 @@ void lm_http_add(lm_http *http, int socket);
 /* Opens the access log again, after it has been rotated. */
 void lm_http_reopen_log(lm_http *http);
 
-/* Refuses new work, lets requests in progress finish, and frees the server. False, with the server
+/* Lets each connection finish a request, and frees the server. False, with the server
  * still running, if they have not all been answered after `seconds`. */
 bool lm_http_stop(lm_http *http, double seconds);
 

@@ -18,6 +18,7 @@ typedef struct {
     lm_connections connections;
     lm_gate views, tasks;
     atomic_size_t queued; /* at both, when it last looked */
+    atomic_uint sending;  /* replies that are not all written yet */
     bool overloaded;
     lm_tally tally;
 } lm_station;
@@ -35,8 +36,10 @@ struct lm_http {
     const lm_listener *listener;
     lm_handler *handler;
     bool checks_host;
-    int access_log; /* or -1 */
-    atomic_bool stopping;
+    int access_log;        /* or -1 */
+    double started_at;     /* as a Unix time */
+    atomic_bool stopping;  /* each connection ends after its next reply */
+    atomic_bool stopped;   /* nothing more may be parked */
     atomic_uint parked;    /* requests on the heap */
     atomic_uint suspended; /* connections that are yet to be resumed */
     _Atomic uint64_t deserted, expired;

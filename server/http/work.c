@@ -72,11 +72,11 @@ lm_parked *lm_park(const lm_request *request, lm_station *station, lm_error *err
     lm_http *http = request->http;
     /* Counted before the check, so that lm_http_stop either waits for it or has refused it. */
     atomic_fetch_add(&http->parked, 1);
-    const bool stopping = atomic_load(&http->stopping);
-    lm_parked *parked = stopping ? NULL : malloc(sizeof *parked);
+    const bool stopped = atomic_load(&http->stopped);
+    lm_parked *parked = stopped ? NULL : malloc(sizeof *parked);
     if (!parked) {
         atomic_fetch_sub(&http->parked, 1);
-        lm_error_set(error, LM_ERROR_BUSY, stopping ? "the server is stopping" : "out of memory");
+        lm_error_set(error, LM_ERROR_BUSY, stopped ? "the server is stopping" : "out of memory");
         return NULL;
     }
     *parked = (lm_parked){*request, .station = station,

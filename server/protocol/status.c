@@ -3,6 +3,7 @@
 #include "server/http/http.h"
 #include "server/json.h"
 #include "server/protocol/routes.h"
+#include "server/settings/machine.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -58,12 +59,15 @@ static void write_process_metrics(exposition *page, lm_catalog *catalog)
     const lm_catalog_counts counts = lm_catalog_read_counts(catalog);
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
+    const lm_resident resident = lm_resident_memory();
     const lm_metric metrics[] = {
         {"lamella_open_images", "Images whose index is in memory.", false, "",
          (double)counts.open_images},
         {"lamella_open_files", "Image files held open.", false, "", (double)counts.open_files},
         {"lamella_resident_peak_bytes", "The most resident memory that the process has had.", false,
-         "", (double)usage.ru_maxrss * 1024},
+         "", (double)resident.peak},
+        {"process_resident_memory_bytes", "Resident memory.", false, "", (double)resident.now},
+        {"lamella_build_info", "The release.", false, "version=\"" PACKAGE_VERSION "\"", 1},
         {"process_cpu_seconds_total", "User and system CPU time.", true, "",
          seconds(usage.ru_utime) + seconds(usage.ru_stime)},
     };

@@ -80,6 +80,26 @@ uint64_t lm_usable_memory(void)
     return LM_MIN(LM_MIN(physical, cgroup), LM_MIN(space.rlim_cur, data.rlim_cur));
 }
 
+lm_resident lm_resident_memory(void)
+{
+    lm_resident resident = {0};
+    FILE *file = fopen("/proc/self/status", "re");
+    if (!file) {
+        return resident;
+    }
+    for (char line[256]; fgets(line, sizeof line, file);) {
+        char *kibibytes = line;
+        const char *name = strsep(&kibibytes, ":");
+        if (kibibytes && strcmp(name, "VmRSS") == 0) {
+            resident.now = strtoull(kibibytes, NULL, 10) << 10;
+        } else if (kibibytes && strcmp(name, "VmHWM") == 0) {
+            resident.peak = strtoull(kibibytes, NULL, 10) << 10;
+        }
+    }
+    fclose(file);
+    return resident;
+}
+
 uint32_t lm_raise_descriptor_limit(void)
 {
     struct rlimit limit = {0};
