@@ -17,6 +17,11 @@ def read(server: Server) -> Metrics:
     return {name.removeprefix("lamella_"): float(value) for name, value in pairs}
 
 
+def read_cpu_seconds(server: Server) -> float:
+    """Finer than the ticks that /proc counts."""
+    return float(server.get("/metrics").partition(b"\nprocess_cpu_seconds_total ")[2].split()[0])
+
+
 def read_when_idle(server: Server) -> Metrics:
     deadline = time.monotonic() + PATIENCE
     while (now := read(server))["jobs"] > 0:

@@ -1,0 +1,63 @@
+# Prometheus alerts for nodes that are scraped as the job "lamella". List this file in rule_files.
+groups:
+  - name: lamella
+    rules:
+      - alert: LamellaDown
+        expr: up{job="lamella"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, or refuses the token for metrics"
+
+      - alert: LamellaLostItsGpu
+        expr: lamella_device_faults_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} decodes on the CPU after a CUDA error; restart it"
+
+      - alert: LamellaRestarting
+        expr: changes(process_start_time_seconds{job="lamella"}[30m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps restarting; read its log"
+
+      - alert: LamellaRefusingRequests
+        expr: |
+          sum without (status) (rate(lamella_http_responses_total{status="503"}[5m]))
+            / sum without (status) (rate(lamella_http_responses_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} answers over 1% with 503: overload, or its storage is away"
+
+      - alert: LamellaFailingRequests
+        expr: |
+          sum without (status) (rate(lamella_http_responses_total{status="500"}[5m]))
+            / sum without (status) (rate(lamella_http_responses_total[5m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} answers over 1% with 500; its log names the files"
+
+      - alert: LamellaSlowTiles
+        expr: |
+          histogram_quantile(0.99,
+            rate(lamella_http_request_seconds_bucket{waited_for="engine"}[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} takes over a second for 1% of its uncached tiles"
+
+      - alert: LamellaShortOfMemory
+        expr: rate(lamella_memory_waits_total[5m]) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work on {{ $labels.instance }} waits for memory; raise its memory setting"
+
+      - alert: LamellaMixedReleases
+        expr: count by (job) (count by (job, version) (lamella_build_info)) > 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes run different releases, and refuse each other's versioned URLs"
