@@ -30,6 +30,7 @@ include decoder/local.mk
 include render/local.mk
 include cuda/local.mk
 include tiles/local.mk
+include plugins/gdal/local.mk
 include server/local.mk
 include tools/local.mk
 include bench/local.mk

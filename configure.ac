@@ -6,6 +6,7 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_CXX
 AC_SYS_LARGEFILE
 AM_PROG_AR
 LT_INIT([disable-static])
@@ -17,6 +18,14 @@ PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 PKG_CHECK_MODULES([OPENJPEG], [libopenjp2], [have_openjpeg=yes], [have_openjpeg=no])
 AM_CONDITIONAL([HAVE_OPENJPEG], [test $have_openjpeg = yes])
 AM_CONDITIONAL([HAVE_TESTS], [test $have_check = yes && test $have_openjpeg = yes])
+
+AC_ARG_WITH([gdal],
+  [AS_HELP_STRING([--with-gdal], [build the GDAL driver (default: if GDAL's headers are found)])],
+  [], [with_gdal=auto])
+have_gdal=no
+AS_IF([test "$with_gdal" != no], [PKG_CHECK_MODULES([GDAL], [gdal >= 3.4], [have_gdal=yes], [:])])
+AS_IF([test "$with_gdal" = yes && test $have_gdal = no], [AC_MSG_ERROR([$GDAL_PKG_ERRORS])])
+AM_CONDITIONAL([HAVE_GDAL], [test $have_gdal = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror NVCC_WERROR="-Werror all-warnings"])

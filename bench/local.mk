@@ -10,6 +10,7 @@ EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/peers/nvjpeg2000.c bench/
 EXTRA_DIST += bench/listed.lua bench/map_rows.py bench/peers/gdal_peer.py bench/scenes.py
 EXTRA_DIST += bench/deep_zoom_rows.py
 EXTRA_DIST += bench/product_rows.py
+EXTRA_DIST += bench/driver_rows.py bench/peers/gdal_reader.py
 EXTRA_DIST += bench/overload_rows.py
 EXTRA_DIST += bench/listing_rows.py bench/strip_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
@@ -44,6 +45,6 @@ bench/bench-openjph: bench/peers/openjph.cpp bench/harness.o
 .PHONY: bench bench-peers
 bench-peers: bench/bench-bare-http bench/bench-nvjpeg2000 bench/bench-openjpeg bench/bench-openjph
 
-bench: lamella$(EXEEXT) liblamella.la bench-peers
+bench: lamella$(EXEEXT) liblamella.la $(gdalplugin_LTLIBRARIES) bench-peers
 	PATH="$(abs_builddir):$(abs_builddir)/bench:$$PATH:/usr/sbin:/usr/lib/iipimage-server" \
 	  $(PYTHON) $(srcdir)/bench/run.py $(BENCH_FLAGS)

@@ -69,6 +69,18 @@ void lm_j2k_close(lm_j2k *j2k);
 
 const lm_j2k_info *lm_j2k_describe(const lm_j2k *j2k);
 
+/* What a JP2 file's boxes make of its components. */
+typedef struct {
+    uint16_t colours[3], alpha; /* components, from 1; 0 where there is none */
+    uint32_t palette_size;      /* 0 unless its colours have 8 bits */
+    uint8_t palette[1024][4];   /* RGBA */
+} lm_j2k_mapping;
+
+/* Makes the picture the components as they are, and tells what is no longer applied. YCbCr is still
+ * converted. Call it before any plan. False, with no change, if the components alone are not that
+ * picture's samples or indexes. */
+bool lm_j2k_unmap(lm_j2k *j2k, lm_j2k_mapping *mapping);
+
 /* The size of the whole picture, or of the one component, at the window's reduction. */
 void lm_j2k_size(const lm_j2k_info *info, const lm_j2k_window *window, uint32_t *width,
                  uint32_t *height);

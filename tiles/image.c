@@ -82,7 +82,8 @@ static void name_version(lm_image_file *file)
 {
     const lm_open_settings *settings = &file->settings;
     const char *crs = settings->crs ? settings->crs : "";
-    const uint64_t rules = (uint64_t)settings->colour_override << 2 |
+    const uint64_t rules = (uint64_t)settings->unmapped << 8 |
+                           (uint64_t)settings->colour_override << 2 |
                            (uint64_t)settings->ignore_alpha << 1 | settings->ignore_profile;
     lm_image *image = &file->image;
     image->serial = image->version = XXH3_64bits_withSeed(

@@ -83,6 +83,7 @@ typedef struct {
      * the ends are equal. */
     uint16_t shown_bands[3], shown_count;
     double shown_low, shown_high;
+    uint16_t alpha_band; /* from 1: tagged as alpha, but a band under `ignore_alpha`; or 0 */
     bool has_background;
     uint8_t background[3];
     size_t profile_size; /* of the ICC profile; 0 if there is none */

@@ -145,6 +145,9 @@ typedef struct {
     double nodata;                      /* if `has_nodata`; may be NaN */
     size_t profile_size;                /* of the ICC profile; 0 if there is none */
     bool has_nodata, has_mask;
+    /* The bands, from 1, that are red, green and blue, and under LAMELLA_OPEN_UNMAPPED the one that
+     * is alpha. 0 where there is none. */
+    uint32_t colour_bands[3], alpha_band;
 } lamella_info;
 
 /* Flags for lamella_open. With the first two, neither GDAL nor OpenSlide is ever loaded. */
@@ -155,6 +158,9 @@ enum {
     LAMELLA_OPEN_NO_GEOREFERENCE = 2,
     /* Most of the image will be read, so a large JPEG 2000 codestream is cut into larger tiles. */
     LAMELLA_OPEN_WHOLE = 4,
+    /* Bands are the file's samples, in its order and with its values: alpha is one of them, and a
+     * JP2 file's palette is not applied. Only a mask of its own is then `has_mask`. */
+    LAMELLA_OPEN_UNMAPPED = 8,
 };
 
 /* From its name and first bytes alone: false if the file is no image, or only another's sidecar. Of

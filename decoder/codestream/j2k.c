@@ -91,6 +91,11 @@ const lm_j2k_info *lm_j2k_describe(const lm_j2k *j2k)
     return &j2k->header.info;
 }
 
+bool lm_j2k_unmap(lm_j2k *j2k, lm_j2k_mapping *mapping)
+{
+    return lm_picture_unmap(&j2k->header.info, &j2k->header.picture, mapping);
+}
+
 lm_fragment *lm_j2k_plan(lm_j2k *j2k, const lm_j2k_window *window, lm_error *error)
 {
     call c;

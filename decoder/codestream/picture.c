@@ -296,6 +296,59 @@ bool lm_picture_read(lm_parser *parser, lm_arena *arena, const lm_boxes *boxes, 
     return choose_layout(&list, picture);
 }
 
+static void export_palette(const lm_j2k_info *info, const lm_picture_channel *channels,
+                           lm_j2k_mapping *mapping)
+{
+    const uint32_t count = (uint32_t)info->picture.bands + info->picture.alpha;
+    const uint32_t entries = channels[0].palette_size;
+    if (info->picture.type != LM_SAMPLE_U8 || count > 4 || info->picture.bands == 2) {
+        return;
+    }
+    memset(mapping->palette, UINT8_MAX, sizeof mapping->palette);
+    for (uint32_t i = 0; i < (count == info->picture.bands && count < 4 ? 3U : 4U); i++) {
+        const uint32_t grey_or_alpha = i == 3;
+        const lm_picture_channel *column = &channels[count >= 3 ? i : grey_or_alpha];
+        if (column->palette_size != entries) {
+            return;
+        }
+        for (uint32_t entry = 0; entry < entries; entry++) {
+            mapping->palette[entry][i] = (uint8_t)column->palette[entry];
+        }
+    }
+    mapping->palette_size = entries;
+}
+
+bool lm_picture_unmap(lm_j2k_info *info, lm_picture *picture, lm_j2k_mapping *mapping)
+{
+    _Static_assert(LM_COUNT(mapping->palette) == MAX_PALETTE_ENTRIES, "every entry has room");
+    lm_picture_channel *channels = picture->channels;
+    const bool ycc = lm_j2k_is_ycc(info, LM_YCC_IF_DECLARED);
+    if ((info->has_palette && info->component_count > 1) ||
+        (ycc && (channels[0].component != 0 || channels[1].component != 1 ||
+                 channels[2].component != 2))) {
+        return false;
+    }
+    *mapping = (lm_j2k_mapping){0};
+    if (info->has_palette) {
+        export_palette(info, channels, mapping);
+    } else {
+        const bool coloured = info->picture.bands >= 3 && info->colour != LM_J2K_COLOUR_GREY &&
+                              info->colour != LM_J2K_COLOUR_CMYK;
+        for (uint32_t i = 0; coloured && i < 3; i++) {
+            mapping->colours[i] = (uint16_t)(channels[i].component + 1);
+        }
+        if (info->picture.alpha) {
+            mapping->alpha = (uint16_t)(channels[info->picture.bands].component + 1);
+        }
+    }
+    for (uint32_t c = 0; c < info->component_count; c++) {
+        channels[c] = lm_direct_channel(info, c);
+    }
+    info->has_palette = false;
+    const channel_list list = {.info = info, .channels = channels, .count = info->component_count};
+    return choose_layout(&list, picture);
+}
+
 bool lm_j2k_is_ycc(const lm_j2k_info *info, lm_ycc_rule rule)
 {
     if (rule == LM_YCC_NEVER || info->picture.bands < 3 || info->has_palette) {

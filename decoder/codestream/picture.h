@@ -21,6 +21,8 @@ typedef struct {
 bool lm_picture_read(lm_parser *parser, lm_arena *arena, const lm_boxes *boxes, lm_j2k_info *info,
                      lm_picture *picture);
 
+bool lm_picture_unmap(lm_j2k_info *info, lm_picture *picture, lm_j2k_mapping *mapping);
+
 bool lm_check_precision(lm_parser *parser, uint32_t precision);
 
 static inline lm_picture_channel lm_direct_channel(const lm_j2k_info *info, uint32_t component)

@@ -42,6 +42,7 @@ typedef struct {
     lm_file_limits limits;
     bool whole_images; /* as in lm_catalog_settings */
     bool pixels_only;  /* georeferencing is not looked for */
+    bool unmapped;     /* a JP2 file's bands are its components, as they are */
     bool native_only;  /* `foreign` formats are refused */
 } lm_open_settings;
 

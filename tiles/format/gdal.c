@@ -174,10 +174,11 @@ static bool read_picture(lm_image_file *file, raster *state, lm_error *error)
     if (!choose_type(state, first, &image->picture, error)) {
         return false;
     }
-    image->picture.alpha =
-        count > 1 && !file->settings.ignore_alpha &&
-        lm_gdal.GDALGetRasterColorInterpretation(last) == GDAL_ALPHA &&
+    const bool tagged =
+        count > 1 && lm_gdal.GDALGetRasterColorInterpretation(last) == GDAL_ALPHA &&
         (image->picture.type == LM_SAMPLE_U8 || image->picture.type == LM_SAMPLE_U16);
+    image->picture.alpha = tagged && !file->settings.ignore_alpha;
+    image->alpha_band = tagged && file->settings.ignore_alpha ? (uint16_t)count : 0;
     image->picture.bands -= image->picture.alpha;
     image->precision = 8 * lm_sample_bytes(image->picture.type);
     const bool rgb = count >= 3 && lm_gdal.GDALGetRasterColorInterpretation(first) == GDAL_RED;

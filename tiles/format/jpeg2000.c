@@ -123,6 +123,28 @@ static const char *name_format(const lm_j2k_info *info)
     return info->ht ? "jph" : "jp2";
 }
 
+/* What the boxes would have done to the components is left to the caller, as a description. */
+static bool unmap(lm_image_file *file, lm_j2k *j2k, lm_error *error)
+{
+    lm_image *image = &file->image;
+    lm_j2k_mapping mapping;
+    if (!lm_j2k_unmap(j2k, &mapping)) {
+        return true;
+    }
+    image->alpha_band = mapping.alpha;
+    for (size_t i = 0; i < 3 && mapping.colours[i] > 0; i++) {
+        image->shown_bands[image->shown_count++] = mapping.colours[i] - 1;
+    }
+    if (mapping.palette_size == 0) {
+        return true;
+    }
+    const size_t bytes = mapping.palette_size * sizeof *mapping.palette;
+    void *palette = lm_image_keep(file, bytes, error);
+    image->palette = palette ? memcpy(palette, mapping.palette, bytes) : NULL;
+    image->palette_size = mapping.palette_size;
+    return palette != NULL;
+}
+
 static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
 {
     (void)tiff;
@@ -141,19 +163,23 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     *state = (stream){j2k, info};
     file->state = state;
     file->may_be_georeferenced = true;
+    if (file->settings.unmapped && !unmap(file, j2k, error)) {
+        return false;
+    }
     lm_image *image = &file->image;
     image->format = name_format(info);
     image->picture = info->picture;
     image->precision = info->precision;
     if (info->picture.alpha && file->settings.ignore_alpha) {
-        image->picture.bands++;
+        image->alpha_band = ++image->picture.bands;
         image->picture.alpha = 0;
     }
     /* Between two indexes lies a third colour. */
-    image->categorical = info->has_palette;
+    image->categorical = info->has_palette || image->palette;
     image->shown_high =
         info->has_palette && info->picture.bands >= 3 ? (1 << info->precision) - 1 : 0;
     image->colour = lm_explain_colour(info, file->settings.colour_override, NULL);
+    image->colour.stored = image->palette ? "palette" : image->colour.stored;
     image->cuts_windows = true;
     image->levels = state->levels;
     image->level_count = describe_levels(file, state->levels);

@@ -112,7 +112,19 @@ static lamella_info describe(const lm_image *image)
         .profile_size = image->profile_size,
         .has_nodata = image->has_nodata,
         .has_mask = image->picture.alpha,
+        .alpha_band = image->alpha_band,
     };
+}
+
+static void name_colour_bands(const lm_image *image, lamella_info *info)
+{
+    for (uint32_t i = 0; i < 3; i++) {
+        if (image->shown_count == 3) {
+            info->colour_bands[i] = image->shown_bands[i] + 1U;
+        } else if (strcmp(info->colour, "rgb") == 0 && info->band_count >= 3) {
+            info->colour_bands[i] = i + 1;
+        }
+    }
 }
 
 lamella_image *lm_handle_create(const lm_image *image, lm_error *error)
@@ -126,6 +138,7 @@ lamella_image *lm_handle_create(const lm_image *image, lm_error *error)
     lamella_info *info = &handle->info;
     handle->image = image;
     *info = describe(image);
+    name_colour_bands(image, info);
     info->properties = list_properties(image, &info->property_count);
     const lm_geo *geo = image->geo;
     if (geo && (geo->crs || geo->has_affine || geo->control_point_count > 0)) {

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    KNOWN_FLAGS = LAMELLA_OPEN_NATIVE_ONLY | LAMELLA_OPEN_NO_GEOREFERENCE | LAMELLA_OPEN_WHOLE
+    KNOWN_FLAGS = LAMELLA_OPEN_NATIVE_ONLY | LAMELLA_OPEN_NO_GEOREFERENCE | LAMELLA_OPEN_WHOLE |
+                  LAMELLA_OPEN_UNMAPPED
 };
 
 typedef struct {
@@ -89,6 +90,7 @@ static lamella_image *open_inside(const location *place, uint32_t flags, lm_erro
     settings.native_only = flags & LAMELLA_OPEN_NATIVE_ONLY;
     settings.pixels_only = flags & LAMELLA_OPEN_NO_GEOREFERENCE;
     settings.whole_images = flags & LAMELLA_OPEN_WHOLE;
+    settings.unmapped = settings.ignore_alpha = flags & LAMELLA_OPEN_UNMAPPED;
     const lm_image_file *file = lm_image_open(id_of(place), &settings, error);
     return file ? lm_handle_create(&file->image, error) : NULL;
 }

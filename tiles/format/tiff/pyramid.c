@@ -50,9 +50,10 @@ static bool describe_picture(lm_image_file *file, const lm_raster *base, bool ma
                        MAX_BANDS);
     }
     const uint16_t extra = storage->last_extra_sample;
-    pyramid->has_alpha_sample =
-        (extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA) &&
-        pyramid->channel_count == 1 && samples > 1 && !file->settings.ignore_alpha;
+    const bool tagged = (extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA) &&
+                        pyramid->channel_count == 1 && samples > 1;
+    pyramid->has_alpha_sample = tagged && !file->settings.ignore_alpha;
+    file->image.alpha_band = tagged && file->settings.ignore_alpha ? (uint16_t)samples : 0;
     file->image.picture = (lm_layout){storage->width, storage->height,
                                       (uint16_t)(samples - pyramid->has_alpha_sample),
                                       base->chunk.type, pyramid->has_alpha_sample || masked};
