@@ -4,7 +4,13 @@ fuzz_ldflags = $(AM_LDFLAGS) -fsanitize=fuzzer
 EXTRA_PROGRAMS =
 EXTRA_DIST += tests/fuzz/run
 
+check_LTLIBRARIES += tests/fuzz/libsite.la
+tests_fuzz_libsite_la_SOURCES = tests/fuzz/site.c tests/fuzz/site.h
+fuzz_site_libs = tests/fuzz/libsite.la server/libserver.la $(test_libs)
+
 include tests/fuzz/codestream/local.mk
 include tests/fuzz/tiff/local.mk
 include tests/fuzz/request/local.mk
 include tests/fuzz/dicom/local.mk
+include tests/fuzz/folder/local.mk
+include tests/fuzz/settings/local.mk
