@@ -14,6 +14,7 @@ typedef enum {
 enum {
     LM_DEFAULT_QUALITY = 85,
     LM_FULL_CHROMA_QUALITY = 90, /* JPEG is 4:4:4 from here, and 4:2:0 below */
+    LM_JPEG_MAX_SIDE = 65500,    /* libjpeg's */
 };
 
 typedef struct {

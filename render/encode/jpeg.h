@@ -15,7 +15,6 @@ enum {
     LM_JPEG_BLOCK_BYTES = 152,
     /* From SOI to the end of SOS, with the tables of Annex K and a DRI segment. */
     LM_JPEG_HEADER_BYTES = 629,
-    LM_JPEG_MAX_SIDE = 65500, /* libjpeg's */
 };
 
 /* Pixels along a side of a minimum coded unit. */

@@ -1,6 +1,5 @@
 #include "server/protocol/download.h"
 
-#include "render/encode/jpeg.h"
 #include "server/http/bulk.h"
 
 bool lm_request_check_pixels(const lm_request *request, double pixels, lm_error *error)

@@ -1,5 +1,4 @@
 /* /iiif/3/{id}: the IIIF Image API 3.0 at compliance level 2. */
-#include "render/encode/jpeg.h"
 #include "server/json.h"
 #include "server/metadata.h"
 #include "server/protocol/download.h"

@@ -1,10 +1,9 @@
 /* /point/{id}/{lon},{lat}: the stored values of the full-resolution pixel at a place. */
-#include "render/render.h"
-#include "render/sample.h"
 #include "server/json.h"
 #include "server/protocol/layer.h"
 #include "server/protocol/picture.h"
 #include "server/protocol/routes.h"
+#include "tiles/view/value.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -36,26 +35,25 @@ static bool read_place(char *path, point *place, lm_error *error)
                    place->latitude);
 }
 
-static json_t *real_or_null(bool valid, double value)
+static json_t *real_or_null(double value)
 {
-    return valid && isfinite(value) ? json_real(value) : json_null();
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
-static bool add_band(json_t *document, const lm_image *image, uint32_t index, bool valid,
-                     double value)
+static bool add_band(json_t *document, const lm_image *image, uint32_t index, double value)
 {
     const lm_band band = image->bands ? image->bands[index] : (lm_band){0};
-    const bool whole = valid && image->picture.type != LM_SAMPLE_F32;
+    const bool whole = !isnan(value) && image->picture.type != LM_SAMPLE_F32;
     json_t *scaled = json_object_get(document, "scaled_values");
     return json_array_append_new(json_object_get(document, "band_names"),
                                  band.name ? lm_json_text(band.name)
                                            : json_sprintf("b%u", index + 1)) == 0 &&
            json_array_append_new(json_object_get(document, "values"),
-                                 whole ? json_integer((json_int_t)value)
-                                       : real_or_null(valid, value)) == 0 &&
-           (!scaled || json_array_append_new(
-                           scaled, real_or_null(valid, value * (band.scale ? band.scale : 1) +
-                                                           band.offset)) == 0);
+                                 whole ? json_integer((json_int_t)value) : real_or_null(value)) ==
+               0 &&
+           (!scaled ||
+            json_array_append_new(
+                scaled, real_or_null(value * (band.scale ? band.scale : 1) + band.offset)) == 0);
 }
 
 static bool is_scaled(const lm_image *image)
@@ -68,25 +66,17 @@ static bool is_scaled(const lm_image *image)
     return scaled;
 }
 
-/* A value is left out exactly where a tile would leave it out. */
 static json_t *describe_pixel(const lm_image *image, point place, const lm_view *view,
-                              const lm_render_cell *pixel)
+                              const lm_response *pixel)
 {
     json_t *document =
         json_pack("{s[ff] s[II] s[] s[] so*}", "coordinates", place.longitude, place.latitude,
                   "pixel", (json_int_t)view->x, (json_int_t)view->y, "band_names", "values",
                   "scaled_values", is_scaled(image) ? json_array() : NULL);
-    lm_render_job rules = {0};
-    int32_t nodata;
-    lm_render_set_samples(&rules, &image->picture, image->precision);
-    if (lm_style_nodata(image, &view->style, &nodata)) {
-        lm_render_set_nodata(&rules, nodata);
-    }
     for (uint32_t band = 0; document && band < image->picture.bands; band++) {
-        const lm_sample sample = lm_cell_sample(&rules, pixel, 0, band);
-        if (!add_band(document, image, band,
-                      sample.alpha > 0 && !lm_band_is_void(&rules, sample.value),
-                      lm_real(rules.type, sample.value))) {
+        const double value =
+            lm_value_of_pixel(image, &view->style, pixel->bytes, pixel->layout, band);
+        if (!add_band(document, image, band, value)) {
             json_decref(document);
             return NULL;
         }
@@ -99,11 +89,10 @@ static bool present_pixel(lm_request *request, const lm_response *response, lm_e
 {
     char path[LM_HEAD_BYTES];
     point place;
-    const lm_render_cell pixel = {response->bytes, response->layout};
     return lm_url_decode(request->url, path, sizeof path, error) &&
            read_place(path, &place, error) &&
            lm_reply_json(&request->reply,
-                         describe_pixel(request->image, place, &request->view, &pixel), error);
+                         describe_pixel(request->image, place, &request->view, response), error);
 }
 
 /* Of a style, the plane and nodata apply. Every band is given. */
@@ -138,7 +127,7 @@ bool lm_get_point(lm_request *request, char *path, lm_error *error)
     }
     if (missing) {
         return lm_reply_json(&request->reply,
-                             describe_pixel(image, place, &view, &(lm_render_cell){0}), error);
+                             describe_pixel(image, place, &view, &(lm_response){0}), error);
     }
     lm_request_present(request, &view, present_pixel);
     return true;
