@@ -133,6 +133,20 @@ function panning({ viewport }) {
   return { keys: Object.keys(ways), label: "← ↑ → ↓", help: "Move", run };
 }
 
+/** Each style drops the tiles that the last one still waits for.
+ * @param {OpenSeadragon.Viewer} viewer @param {Stage} stage @returns {View["paint"]} */
+function painter(viewer, stage) {
+  let painting = new AbortController();
+  return (style, onFailure) => {
+    painting.abort();
+    painting = new AbortController();
+    // Dropped tiles never finish, so the loader would keep their places taken.
+    Object.assign(viewer.imageLoader, { jobsInProgress: 0 });
+    const signal = AbortSignal.any([stage.signal, painting.signal]);
+    viewer.open({ tileSource: deepZoomSource({ ...stage, signal }, style, onFailure) });
+  };
+}
+
 /** @param {Stage} stage @returns {View} */
 export function showSlide(stage) {
   const { image, signal } = stage;
@@ -148,8 +162,7 @@ export function showSlide(stage) {
   });
   signal.addEventListener("abort", () => viewer.destroy());
   return {
-    paint: (style, onFailure) =>
-      viewer.open({ tileSource: deepZoomSource(stage, style, onFailure) }),
+    paint: painter(viewer, stage),
     tools: [ruler.tool, tool("rotate", "Rotate", rotate)],
     shortcuts: [panning(viewer), ...magnifier, ...ruler.shortcuts,
       { keys: ["r"], label: "R", help: "Rotate by a quarter turn", run: rotate }],
