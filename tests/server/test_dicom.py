@@ -151,7 +151,7 @@ def test_jpeg_2000_frames_decode_on_the_device(tmp_path, device):
     places = [place(0, 0), place(256, 0), place(0, 0, z=1)]
     canvas = np.hstack(tiles[:2])
     write(tmp_path, {"a": instance(canvas, 256, tiles=tiles, places=places, syntax=J2K)})
-    with harness.serve(tmp_path, backend=device) as server:
+    with harness.serve(tmp_path, "--read-ahead", "off", backend=device) as server:
         assert difference(server.get("/tiles/a/1/1/0.png").pixels(), tiles[1]) == 0
         assert server.metric("lamella_cells_decoded_total", "cuda") == 1
         assert (server.get("/tiles/a/1/1/0.png?plane=1").pixels() == 255).all()

@@ -14,6 +14,7 @@ static const struct {
     {"aperio-at2-33003-1065626.svs", 7680, 6656, 2},
 };
 
+/* With no profile: its curve does not commute with averaging, which would pass for a shift. */
 static test_picture square(const lm_image *image, uint32_t x, uint32_t y, int32_t shrink)
 {
     return test_view(image, (lm_view){.x = x >> shrink,
@@ -21,7 +22,8 @@ static test_picture square(const lm_image *image, uint32_t x, uint32_t y, int32_
                                       .width = 1024U >> shrink,
                                       .height = 1024U >> shrink,
                                       .shrink = (int16_t)shrink,
-                                      .kind = LM_VIEW_ZOOM});
+                                      .kind = LM_VIEW_ZOOM,
+                                      .style.icc = LM_ICC_RAW});
 }
 
 static void assert_alike(test_picture small, const test_picture *large, uint32_t factor,
