@@ -15,6 +15,7 @@ EXTRA_DIST += bench/overload_rows.py
 EXTRA_DIST += bench/listing_rows.py bench/strip_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
 EXTRA_DIST += bench/soak.py bench/soak_files.py bench/soak_requests.py
+EXTRA_DIST += bench/node_rows.py bench/proxy.py bench/sizing.py
 MOSTLYCLEANFILES += bench/harness.o bench/bench-bare-http bench/bench-nvjpeg2000 \
   bench/bench-openjpeg bench/bench-openjph
 

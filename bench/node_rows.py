@@ -37,7 +37,8 @@ def make_visits(slide: inputs.Slide) -> list[Visit]:
 
 def hit_rate(bench: Bench, folder: str, count: int, hashed: bool, ending: int | None) -> float:
     """Every request must succeed. The first node gets the signal `ending` half way."""
-    slide, lost = inputs.slide(bench, "part1", 1), []
+    slide = inputs.slide(bench, "part1", 1)
+    lost: list[metrics.Metrics] = []
     visits = make_visits(slide)
 
     def view(viewer: int) -> None:

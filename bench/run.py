@@ -30,6 +30,7 @@ import http_rows
 import inputs
 import listing_rows
 import map_rows
+import node_rows
 import overload_rows
 import patch_rows
 import product_rows
@@ -45,7 +46,7 @@ ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_row
         *driver_rows.rows(),
         *window_rows.rows(), *map_rows.rows(),
         *product_rows.rows(),
-        *overload_rows.rows(),
+        *overload_rows.rows(), *node_rows.rows(),
         *listing_rows.rows(),
         *strip_rows.rows(),
         *deep_zoom_rows.rows()]

@@ -93,10 +93,7 @@ def measure(server: servers.Server, slide: inputs.Slide, count: int) -> Details:
         for x in times:
             server.get(f"/tiles/{name}/{slide.max_zoom}/{x}/0.jpg")
     now = metrics.read(server)
-    others = now['memory_bytes{memory="host"}'] - sum(
-        value for name, value in now.items() if name.startswith("cache_bytes"))
     return found | {"visited": len(names), "open_images": now["open_images"],
-                    "kib_an_open_image": round(others / now["open_images"] / 1024, 1),
                     "resident_peak_mib": round(now["resident_peak_bytes"] / MIB),
                     "descriptors": len(os.listdir(f"/proc/{server.group}/fd"))}
 

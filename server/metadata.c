@@ -40,9 +40,9 @@ uint32_t lm_advertised_tile_size(const lm_image *image)
 {
     const lm_level *level = image->levels;
     const uint32_t largest = level->stores_jpeg ? LM_MAX_VIEW_SIZE : LM_MAX_VIEW_SIZE / 2;
-    const bool suits = level->tile_width == level->tile_height &&
-                       level->tile_width >= LM_MIN_TILE_SIZE && level->tile_width <= largest;
-    return suits ? level->tile_width : LM_TILE_SIZE;
+    const uint32_t square = level->tile_width == level->tile_height ? level->tile_width : 0;
+    const uint32_t side = level->cut_to_budget ? level->ample_side : square;
+    return side >= LM_MIN_TILE_SIZE && side <= largest ? side : LM_TILE_SIZE;
 }
 
 bool lm_find_placement(const lm_image *image, lm_placement *placement, lm_error *error)

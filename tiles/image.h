@@ -23,6 +23,9 @@ typedef struct {
     bool on_host;
     bool stores_jpeg; /* lm_image_read_jpeg can give its tiles */
     bool sparse;      /* a missing tile is empty glass, and is not redrawn from a finer level */
+    /* The budget has a say in the cells, so no protocol may offer them: nodes would disagree. */
+    bool cut_to_budget;
+    uint32_t ample_side; /* of such cells with ample memory, if they are squares worth offering */
 } lm_level;
 
 /* What was decided about the colour of the stored samples, and why, in words for the metadata. */

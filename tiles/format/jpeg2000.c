@@ -61,14 +61,21 @@ size_t lm_jpeg2000_cell_samples(const lm_image_file *file)
     return LM_MIN(lm_budget_limit(file->settings.budget) / BUDGET_BYTES_A_SAMPLE, MAX_SAMPLES);
 }
 
-static bool is_cell_too_large(const lm_image_file *file, const lm_level *level)
+static bool is_cell_too_large(const lm_image_file *file, const lm_level *level, size_t most_samples)
 {
     const lm_j2k_info *info = info_of(file);
     const uint64_t samples = (uint64_t)LM_MIN(level->tile_width, level->width) *
                              LM_MIN(level->tile_height, level->height) *
                              LM_MAX(info->component_count, info->picture.bands);
-    return samples > lm_jpeg2000_cell_samples(file) ||
-           count_tile_components(info, level) > MAX_TILE_COMPONENTS;
+    return samples > most_samples || count_tile_components(info, level) > MAX_TILE_COMPONENTS;
+}
+
+static void halve_cells(const lm_image_file *file, lm_level *level, size_t most_samples)
+{
+    while (LM_MAX(level->tile_width, level->tile_height) >= 2 * MIN_SIDE &&
+           is_cell_too_large(file, level, most_samples)) {
+        *(level->tile_height >= level->tile_width ? &level->tile_height : &level->tile_width) /= 2;
+    }
 }
 
 static void choose_cells(const lm_image_file *file, uint32_t reduction, lm_level *level)
@@ -77,10 +84,10 @@ static void choose_cells(const lm_image_file *file, uint32_t reduction, lm_level
     const uint32_t side = file->settings.whole_images ? WHOLE_IMAGE_SIDE : VIEWING_SIDE;
     level->tile_width = choose_side(info->picture.width, info->tile_width, reduction, side);
     level->tile_height = choose_side(info->picture.height, info->tile_height, reduction, side);
-    while (LM_MAX(level->tile_width, level->tile_height) >= 2 * MIN_SIDE &&
-           is_cell_too_large(file, level)) {
-        *(level->tile_height >= level->tile_width ? &level->tile_height : &level->tile_width) /= 2;
-    }
+    halve_cells(file, level, MAX_SAMPLES);
+    level->ample_side = level->tile_width == level->tile_height ? level->tile_width : 0;
+    level->cut_to_budget = true;
+    halve_cells(file, level, lm_jpeg2000_cell_samples(file));
 }
 
 /* A reduction keeps the reference grid's multiples of 2^reduction (T.800 B-14). */

@@ -82,6 +82,8 @@ static void describe_bands(lm_image_file *file, lm_stack *stack)
         *level = stack->grid->image.levels[i];
         level->on_host = !stack->planned;
         level->reductions = level->stores_jpeg = false;
+        level->cut_to_budget = true;
+        level->ample_side = 0;
         while (LM_MAX(level->tile_width, level->tile_height) >= 2 * MIN_CELL_SIDE &&
                (uint64_t)LM_MIN(level->tile_width, level->width) *
                        LM_MIN(level->tile_height, level->height) >

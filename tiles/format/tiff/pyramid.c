@@ -99,6 +99,7 @@ static void choose_strip_cells(const lm_image_file *file, const lm_raster *raste
     } else {
         choose_tall_cells(raster, room, level);
     }
+    level->cut_to_budget = true;
     level->tile_width = LM_MIN(level->tile_width, level->width);
     level->tile_height = LM_MIN(level->tile_height, level->height);
 }
