@@ -34,4 +34,15 @@ include plugins/gdal/local.mk
 include server/local.mk
 include tools/local.mk
 include bench/local.mk
+include docs/local.mk
+include debian/local.mk
 include tests/local.mk
+
+dist_check_SCRIPTS = build-aux/check-tarball
+TESTS += build-aux/check-tarball
+
+# Automake leaves out what EXTRA_DIST lists under a false condition.
+dist-hook:
+if !HAVE_TESTS
+	@echo "a tarball needs the tests configured: install libcheck and OpenJPEG" >&2; exit 1
+endif

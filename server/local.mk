@@ -68,5 +68,6 @@ bin_PROGRAMS += lamella
 lamella_SOURCES = server/main.c
 lamella_LDADD = server/libserver.la libcore.la libdevice.la
 
-dist_doc_DATA = README.md CHANGELOG.md conf/lamella.json
-EXTRA_DIST += bench/memory.py docs quickstart
+include server/manual/local.mk
+
+EXTRA_DIST += bench/memory.py quickstart

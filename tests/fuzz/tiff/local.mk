@@ -10,5 +10,3 @@ EXTRA_PROGRAMS += tests/fuzz/tiff/search
 tests_fuzz_tiff_search_SOURCES = tests/fuzz/tiff/target.c
 tests_fuzz_tiff_search_LDADD = $(test_libs)
 tests_fuzz_tiff_search_LDFLAGS = $(fuzz_ldflags) $(tiff_fuzz_wraps)
-
-EXTRA_DIST += tests/fuzz/tiff/inputs
