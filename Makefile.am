@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I build-aux/generated -I build-aux/m4
 
 AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(CORE_CFLAGS) $(SERVER_CFLAGS) $(CHECK_CFLAGS) \
-  $(OPENJPEG_CFLAGS)
+  $(CURL_CFLAGS) $(OPENJPEG_CFLAGS)
 # No fused multiply-add: the CPU and CUDA backends must round alike.
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off \
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes \

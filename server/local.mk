@@ -57,6 +57,7 @@ server_libserver_la_SOURCES = \
   server/settings/file.c \
   server/settings/machine.c server/settings/machine.h \
   server/settings/overrides.c server/settings/overrides.h \
+  server/settings/remotes.c server/settings/remotes.h \
   server/settings/secrets.c server/settings/secrets.h \
   server/settings/settings.c server/settings/settings.h \
   server/settings/values.c server/settings/values.h \

@@ -2,6 +2,7 @@
 
 #include "server/settings/machine.h"
 #include "server/settings/overrides.h"
+#include "server/settings/remotes.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
     }
     const lm_catalog_settings wanted = {
         .path = settings->path,
+        .store = service->store,
         .max_open_files = settings->open_files,
         .overrides = overrides,
         .override_count = count,
@@ -60,6 +62,9 @@ bool lm_service_open(lm_service *service, const lm_settings *settings, lm_error 
     if (!service->budget) {
         return lm_fail_memory(error);
     }
+    if (!lm_settings_remotes(settings, &service->store, error)) {
+        return false;
+    }
     service->catalog = create_catalog(service, settings, error);
     return service->catalog != NULL;
 }
@@ -77,6 +82,11 @@ bool lm_service_open_file(lm_service *service, const lm_settings *settings, lm_e
     return service->image != NULL;
 }
 
+uint32_t lm_service_readers(const lm_service *service)
+{
+    return service->store.connections;
+}
+
 bool lm_service_start_engine(lm_service *service, const lm_settings *settings, lm_error *error)
 {
     /* CUDA then neither sees nor takes memory on the others. nvidia-smi counts in bus order. */
@@ -88,6 +98,7 @@ bool lm_service_start_engine(lm_service *service, const lm_settings *settings, l
         .backend = (lm_backend)settings->backend,
         .gpu_memory = settings->gpu_memory,
         .threads = settings->threads,
+        .readers = lm_service_readers(service),
         .read_ahead = settings->read_ahead,
     };
     service->engine = lm_engine_create(&wanted, service->budget, error);
@@ -108,4 +119,5 @@ void lm_service_close(lm_service *service)
     if (service->budget) {
         lm_budget_destroy(service->budget);
     }
+    lm_remotes_free(&service->store);
 }

@@ -7,7 +7,8 @@
 
 /* It starts zeroed, and is closed whether or not opening succeeded. */
 typedef struct {
-    bool whole_images; /* set before opening, by commands that read all of an image */
+    bool whole_images;       /* set before opening, by commands that read all of an image */
+    lm_store_settings store; /* with no remotes where files are served */
     lm_budget *budget;
     lm_catalog *catalog;
     const lm_image *image; /* after lm_service_open_file */
@@ -24,6 +25,9 @@ bool lm_service_open(lm_service *service, const lm_settings *settings, lm_error 
 bool lm_service_open_file(lm_service *service, const lm_settings *settings, lm_error *error);
 
 bool lm_service_start_engine(lm_service *service, const lm_settings *settings, lm_error *error);
+
+/* How many threads wait for the store at a time; 0 for files. */
+uint32_t lm_service_readers(const lm_service *service);
 
 void lm_service_close(lm_service *service);
 

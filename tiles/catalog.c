@@ -7,6 +7,7 @@
 #include "tiles/format/openslide/handles.h"
 #include "tiles/listing.h"
 #include "tiles/overrides.h"
+#include "tiles/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +46,8 @@ typedef struct entry {
 LIST_HEAD(bucket, entry);
 
 struct lm_catalog {
-    lm_folder *folder;
+    lm_folder *folder; /* or else */
+    lm_object_store *store;
     lm_source_pool *sources;
     lm_open_settings open_settings;
     lm_overrides *overrides;
@@ -151,8 +153,13 @@ static lm_catalog *allocate_catalog(lm_budget *budget)
     return catalog;
 }
 
-static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_error *error)
+static bool open_place(lm_catalog *catalog, const lm_catalog_settings *settings, lm_error *error)
 {
+    if (settings->store.count > 0) {
+        catalog->store = lm_store_create(&settings->store, catalog->open_settings.budget, error);
+        catalog->sources = catalog->store ? lm_source_pool_of_store(catalog->store) : NULL;
+        return catalog->store != NULL;
+    }
     const char *marker;
     const bool is_image = lm_format_of_folder(AT_FDCWD, settings->path, &marker) != NULL;
     catalog->folder = lm_folder_create(settings->path, is_image, error);
@@ -161,7 +168,16 @@ static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_
     }
     lm_folder_fence(catalog->folder, settings->fences);
     catalog->sources = lm_source_pool_create(catalog->folder, settings->max_open_files);
+    return true;
+}
+
+static bool set_up(lm_catalog *catalog, const lm_catalog_settings *settings, lm_error *error)
+{
+    if (!open_place(catalog, settings, error)) {
+        return false;
+    }
     catalog->open_settings.folder = catalog->folder;
+    catalog->open_settings.store = catalog->store;
     catalog->open_settings.sources = catalog->sources;
     catalog->open_settings.pages = lm_page_cache_create(catalog->open_settings.budget);
     catalog->open_settings.surveys = lm_dicom_surveys_create(catalog->open_settings.budget);
@@ -203,6 +219,7 @@ void lm_catalog_destroy(lm_catalog *catalog)
     lm_page_cache_destroy(catalog->open_settings.pages);
     lm_source_pool_destroy(catalog->sources);
     lm_folder_destroy(catalog->folder);
+    lm_store_destroy(catalog->store);
     pthread_cond_destroy(&catalog->checked);
     pthread_mutex_destroy(&catalog->lock);
     free(catalog);
@@ -215,7 +232,8 @@ lm_open_settings lm_catalog_open_settings(const lm_catalog *catalog)
 
 const char *lm_catalog_single_id(const lm_catalog *catalog)
 {
-    return lm_folder_single_id(catalog->folder);
+    return catalog->store ? lm_store_single_id(catalog->store)
+                          : lm_folder_single_id(catalog->folder);
 }
 
 static const lm_image *share_image(const entry *found)
@@ -252,6 +270,10 @@ static lm_image_file *load(const lm_catalog *catalog, const char *id, lm_error *
     }
     lm_open_settings settings = catalog->open_settings;
     lm_overrides_apply(catalog->overrides, id, &settings);
+    if (catalog->store && !settings.stack && !lm_store_serves(catalog->store, id)) {
+        lm_fail_system(error, ENOENT);
+        return NULL;
+    }
     for (int tries = 1;; tries++) {
         lm_image_file *file = lm_image_open(id, &settings, error);
         if (file || error->code != LM_ERROR_CHANGED || tries == OPEN_TRIES) {
@@ -355,5 +377,8 @@ lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog)
     pthread_mutex_lock(&catalog->lock);
     const size_t images = catalog->image_count;
     pthread_mutex_unlock(&catalog->lock);
-    return (lm_catalog_counts){images, lm_source_pool_open_files(catalog->sources)};
+    return (lm_catalog_counts){images, lm_source_pool_open_files(catalog->sources),
+                               catalog->store
+                                   ? lm_store_client_counts(lm_store_client_of(catalog->store))
+                                   : (lm_store_counts){0}};
 }

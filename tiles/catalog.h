@@ -5,6 +5,7 @@
 #include "decoder/j2k.h"
 #include "tiles/id.h"
 #include "tiles/image.h"
+#include "tiles/store/settings.h"
 
 typedef struct lm_catalog lm_catalog;
 
@@ -41,6 +42,7 @@ typedef struct {
 
 typedef struct {
     const char *path;             /* a file or a folder */
+    lm_store_settings store;      /* if it has remotes, they are served in place of `path` */
     uint32_t max_open_files;      /* descriptors; 0 for the default */
     const lm_override *overrides; /* copied; for each field, the longest match wins */
     size_t override_count;
@@ -87,6 +89,7 @@ void lm_listing_free(lm_listing *listing);
 
 typedef struct {
     uint64_t open_images, open_files;
+    lm_store_counts store;
 } lm_catalog_counts;
 
 lm_catalog_counts lm_catalog_read_counts(lm_catalog *catalog);

@@ -112,22 +112,6 @@ const char *lm_folder_single_id(const lm_folder *folder)
     return folder->single[0] ? folder->single : NULL;
 }
 
-/* A file has one spelling, since settings and access rules go by id: no segment is empty, "." or
- * "..". */
-static bool is_plain(const char *id)
-{
-    for (;;) {
-        const size_t length = strcspn(id, "/");
-        if (length <= 2 && strspn(id, ".") == length) {
-            return false;
-        }
-        if (!id[length]) {
-            return true;
-        }
-        id += length + 1;
-    }
-}
-
 static bool is_single(const lm_folder *folder, const char *id)
 {
     return folder->single[0] && strcmp(id, folder->single) == 0;
@@ -153,7 +137,7 @@ static bool stays_within_fences(const lm_folder *folder, const char *id, const c
 static char *resolve(const lm_folder *folder, const char *id, char real[PATH_MAX], lm_error *error)
 {
     char path[PATH_MAX];
-    if (!is_plain(id) ||
+    if (!lm_id_is_plain(id) ||
         snprintf(path, sizeof path, "%s%s", folder->root, id) >= (int)sizeof path) {
         lm_fail_system(error, ENOENT);
         return NULL;
@@ -246,7 +230,7 @@ int lm_folder_open_file(const lm_folder *folder, const char *id, struct stat *st
 
 int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *error)
 {
-    if (id[0] && !is_plain(id)) {
+    if (id[0] && !lm_id_is_plain(id)) {
         lm_fail_system(error, ENOENT);
         return -1;
     }

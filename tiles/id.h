@@ -10,6 +10,22 @@ typedef struct {
     size_t count;
 } lm_places;
 
+/* A file has one spelling, since settings and access rules go by id: no segment is empty, "." or
+ * "..". */
+static inline bool lm_id_is_plain(const char *id)
+{
+    for (;;) {
+        const size_t length = strcspn(id, "/");
+        if (length <= 2 && strspn(id, ".") == length) {
+            return false;
+        }
+        if (!id[length]) {
+            return true;
+        }
+        id += length + 1;
+    }
+}
+
 /* Whether `id` is `place` or lies below it. */
 static inline bool lm_id_within(const char *id, const char *place)
 {

@@ -6,6 +6,7 @@
 #include "tiles/format/members.h"
 #include "tiles/format/stack.h"
 #include "tiles/geo/reading.h"
+#include "tiles/store/store.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -168,17 +169,45 @@ lm_image_file *lm_image_open_as(const char *id, const char *source_id, const lm_
     }
     *file = (lm_image_file){
         .image.plane_count = 1, .format = format, .settings = *settings, .references = 1};
-    if (!set_up(file, id, source_id, error)) {
+    const uint64_t outages = lm_store_thread_outages();
+    const bool ok = set_up(file, id, source_id, error);
+    if (!lm_store_check_outages(outages, error) || !ok) {
         destroy_file(file);
         return NULL;
     }
     return file;
 }
 
+/* A store has no folders, so one is looked for only where there is no object. */
+static lm_image_file *open_in_store(const char *id, const lm_open_settings *settings,
+                                    lm_error *error)
+{
+    lm_error cause;
+    lm_image_file *file = lm_image_open_as(id, id, NULL, settings, &cause);
+    const char *marker = NULL;
+    if (file || (cause.code == LM_ERROR_NOT_FOUND &&
+                 !lm_store_find_marker(settings->store, id, &marker, error))) {
+        return file;
+    }
+    if (!marker) {
+        lm_error_set(error, cause.code, "%s", cause.message);
+        return NULL;
+    }
+    const lm_file_format *format;
+    for (size_t i = 0; lm_format_marker(i, &format) != marker; i++) {
+    }
+    char source_id[PATH_MAX + NAME_MAX];
+    snprintf(source_id, sizeof source_id, "%s/%s", id, marker);
+    return lm_image_open_as(id, source_id, format, settings, error);
+}
+
 lm_image_file *lm_image_open(const char *id, const lm_open_settings *settings, lm_error *error)
 {
     if (settings->stack) {
         return lm_image_open_as(id, settings->stack->parts->id, &lm_stack_format, settings, error);
+    }
+    if (settings->store) {
+        return open_in_store(id, settings, error);
     }
     const int directory = id[0] ? lm_folder_open_directory(settings->folder, id, NULL) : -1;
     if (directory < 0) {

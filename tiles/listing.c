@@ -2,6 +2,8 @@
 
 #include "tiles/overrides.h"
 #include "tiles/search.h"
+#include "tiles/store/store.h"
+#include "tiles/store/walk.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -336,6 +338,23 @@ static bool add_stacks(const lm_overrides *overrides, const lm_places *within,
     return ok;
 }
 
+static bool list_page(const lm_open_settings *settings, const lm_places *within,
+                      const lm_search *search, const char *after, size_t limit, lm_listing *listing,
+                      lm_error *error)
+{
+    const char *single = settings->store ? lm_store_single_id(settings->store)
+                                         : lm_folder_single_id(settings->folder);
+    if (single) {
+        return strcmp(single, after) <= 0 || !is_within(within, single) ||
+               !lm_search_matches(search, single) || append(listing, limit, single, error);
+    }
+    if (settings->store) {
+        return lm_walk_store(settings, within, search, after, limit, listing, error);
+    }
+    return list_tree(settings, within, search, after, limit, listing, error) &&
+           add_stacks(settings->overrides, within, search, after, limit, listing, error);
+}
+
 bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, const char *search,
                     const char *after, size_t limit, lm_listing *listing, lm_error *error)
 {
@@ -345,12 +364,7 @@ bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, c
     if (!wanted) {
         return lm_fail_memory(error);
     }
-    const char *single = lm_folder_single_id(settings->folder);
-    const bool ok =
-        single ? strcmp(single, after) <= 0 || !is_within(within, single) ||
-                     !lm_search_matches(wanted, single) || append(listing, limit, single, error)
-               : list_tree(settings, within, wanted, after, limit, listing, error) &&
-                     add_stacks(settings->overrides, within, wanted, after, limit, listing, error);
+    const bool ok = list_page(settings, within, wanted, after, limit, listing, error);
     lm_search_destroy(wanted);
     if (!ok) {
         lm_listing_free(listing);

@@ -9,6 +9,7 @@ libcore_la_SOURCES += \
   tiles/source.c tiles/source.h
 
 include tiles/format/local.mk
+include tiles/store/local.mk
 include tiles/geo/local.mk
 include tiles/style/local.mk
 include tiles/view/local.mk

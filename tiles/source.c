@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/clock.h"
+#include "tiles/store/store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,6 +23,7 @@ enum {
 struct lm_source {
     lm_source_pool *pool;
     lm_identity identity;
+    lm_object *object; /* in a store, and then it never has a file */
     /* The pool's lock guards these. A source is in its list while it has a file and no reader. */
     int file;
     uint32_t readers;
@@ -31,7 +33,8 @@ struct lm_source {
 };
 
 struct lm_source_pool {
-    const lm_folder *folder;
+    const lm_folder *folder; /* or else */
+    lm_object_store *store;
     pthread_mutex_t lock;
     pthread_cond_t freed;
     uint32_t limit, open_files;
@@ -55,6 +58,15 @@ lm_source_pool *lm_source_pool_create(const lm_folder *folder, uint32_t max_open
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->freed, NULL);
     TAILQ_INIT(&pool->idle);
+    return pool;
+}
+
+lm_source_pool *lm_source_pool_of_store(lm_object_store *store)
+{
+    lm_source_pool *pool = lm_source_pool_create(NULL, 0);
+    if (pool) {
+        pool->store = store;
+    }
     return pool;
 }
 
@@ -225,6 +237,26 @@ static void await_running_write(int file)
     (void)lseek(file, 0, SEEK_DATA);
 }
 
+static lm_identity identify_object(const lm_object *object)
+{
+    return (lm_identity){.portable = {object->version.size, object->key[0], object->key[1]}};
+}
+
+static lm_source *open_object(lm_source *source, lm_source_pool *pool, const char *id,
+                              lm_error *error)
+{
+    lm_object *object = malloc(sizeof *object);
+    if (!(object ? lm_store_look_up(pool->store, id, LM_TO_OPEN, object, error)
+                 : lm_fail_memory(error))) {
+        free(object);
+        free(source);
+        return NULL;
+    }
+    *source = (lm_source){pool, identify_object(object), object, .file = -1};
+    stpcpy(source->id, id);
+    return source;
+}
+
 lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
 {
     const size_t id_size = strlen(id) + 1;
@@ -232,6 +264,9 @@ lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
     if (!source) {
         (void)lm_fail_memory(error);
         return NULL;
+    }
+    if (pool->store) {
+        return open_object(source, pool, id, error);
     }
     struct stat status;
     take_slot(pool);
@@ -258,6 +293,7 @@ void lm_source_close(lm_source *source)
     if (file >= 0) {
         free_slot(pool, file);
     }
+    free(source->object);
     free(source);
 }
 
@@ -274,11 +310,50 @@ const lm_identity *lm_source_identity(const lm_source *source)
 /* The file is opened rather than only looked at, since that makes NFS ask its server. */
 bool lm_source_is_current(const lm_source *source)
 {
+    if (source->object) {
+        lm_object now;
+        return lm_store_look_up(source->pool->store, source->id, LM_TO_CHECK, &now, NULL) &&
+               memcmp(now.key, source->object->key, sizeof now.key) == 0;
+    }
     const int file = reopen(source, NULL);
     if (file >= 0) {
         free_slot(source->pool, file);
     }
     return file >= 0;
+}
+
+bool lm_source_is_absent(lm_source_pool *pool, const char *id)
+{
+    if (pool->store) {
+        return !lm_store_look_up(pool->store, id, LM_TO_CHECK, &(lm_object){0}, NULL);
+    }
+    struct stat status;
+    const int file = lm_folder_open_file(pool->folder, id, &status, NULL);
+    if (file >= 0) {
+        close(file);
+    }
+    return file < 0;
+}
+
+void lm_source_expect(lm_source_pool *pool, const char *id)
+{
+    if (pool->store) {
+        lm_store_look_up(pool->store, id, LM_TO_OPEN, NULL, NULL);
+    }
+}
+
+void lm_source_expect_check(lm_source_pool *pool, const char *id)
+{
+    if (pool->store) {
+        lm_store_look_up(pool->store, id, LM_TO_CHECK, NULL, NULL);
+    }
+}
+
+void lm_source_expect_read(lm_source *source, uint64_t offset, uint64_t size)
+{
+    if (source->object && lm_range_inside(offset, size, source->identity.portable.size)) {
+        lm_object_prefetch(source->object, source->id, offset, size);
+    }
 }
 
 /* Returns an errno value, or 0. */
@@ -311,6 +386,33 @@ static bool read_version(const lm_source *source, int file, uint64_t offset, voi
     return failure == ESTALE ? fail_changed(error) : !failure || lm_fail_system(error, failure);
 }
 
+static bool read_file(lm_source *source, uint64_t offset, void *buffer, size_t size, double now,
+                      lm_error *error)
+{
+    int file = join_readers(source, -1);
+    if (file < 0) {
+        const int opened = reopen(source, error);
+        if (opened < 0) {
+            return false;
+        }
+        file = join_readers(source, opened);
+    }
+    const bool ok = read_version(source, file, offset, buffer, size, error);
+    leave_readers(source, now);
+    return ok;
+}
+
+static bool read_object(lm_source *source, uint64_t offset, void *buffer, size_t size,
+                        lm_error *error)
+{
+    lm_error cause;
+    const bool ok = lm_object_read(source->object, source->id, offset, buffer, size, &cause);
+    if (!ok) {
+        lm_store_note_failure(&cause, error);
+    }
+    return ok;
+}
+
 bool lm_source_read(lm_source *source, uint64_t offset, void *buffer, size_t size, lm_error *error)
 {
     const uint64_t file_size = source->identity.portable.size;
@@ -321,20 +423,11 @@ bool lm_source_read(lm_source *source, uint64_t offset, void *buffer, size_t siz
                        file_size, size, offset);
     }
     const double start = lm_now();
-    int file = join_readers(source, -1);
-    if (file < 0) {
-        const int opened = reopen(source, error);
-        if (opened < 0) {
-            return false;
-        }
-        file = join_readers(source, opened);
-    }
-    const bool ok = read_version(source, file, offset, buffer, size, error);
-    const double end = lm_now();
-    leave_readers(source, end);
+    const bool ok = source->object ? read_object(source, offset, buffer, size, error)
+                                   : read_file(source, offset, buffer, size, start, error);
     thread_totals.reads++;
     thread_totals.bytes += size;
-    thread_totals.seconds += end - start;
+    thread_totals.seconds += lm_now() - start;
     return ok;
 }
 

@@ -3,6 +3,7 @@
 
 #include "config.h"
 #include "server/log.h"
+#include "tiles/store/settings.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -120,9 +121,13 @@ static int apply_operands(const lm_command *command, int count, char **operands,
         return PROCEED;
     }
     settings->output = count > 1 ? operands[1] : NULL;
+    if (count > 0) {
+        json_decref(settings->sources);
+        settings->sources = NULL;
+    }
     if (count > 0 || !settings->path) {
         free(settings->path);
-        settings->path = strdup(count > 0 ? operands[0] : ".");
+        settings->path = strdup(count > 0 ? operands[0] : settings->sources ? "the sources" : ".");
     }
     return settings->path ? PROCEED : lm_report_failure(NULL, &(lm_error){0, "out of memory"});
 }
@@ -147,6 +152,11 @@ int lm_command_run(const lm_command *command, int argc, char **argv)
     lm_settings settings;
     lm_settings_init(&settings);
     int status = read_settings(command, argc, argv, &settings);
+    lm_error error;
+    if (status == PROCEED && settings.path && lm_is_url(settings.path) &&
+        !lm_check_url(settings.path, &error)) {
+        status = lm_report_failure(NULL, &error);
+    }
     if (status == PROCEED) {
         status = command->run(&settings);
     }

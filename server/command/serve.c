@@ -114,7 +114,8 @@ static void announce(const lm_service *service, const lm_settings *settings,
     }
     warn_of_missing_folders(settings);
     fputs("Serving ", stdout);
-    lm_write_escaped(stdout, settings->path);
+    /* People and scripts take the first URL on this line for the server's. */
+    lm_write_escaped(stdout, lm_is_url(settings->path) ? "remote images" : settings->path);
     printf(" at %s://%s/\n", settings->tls_certificate ? "https" : "http", listener->authority);
     fflush(stdout);
     clearerr(stdout);

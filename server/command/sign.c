@@ -32,7 +32,7 @@ static bool can_open(lm_catalog *catalog, const char *typed, char id[PATH_MAX], 
 /* A mistyped id is better reported now than to whoever gets the link. */
 static bool find_id(const lm_settings *settings, char id[PATH_MAX], lm_error *error)
 {
-    if (!settings->path) {
+    if (!settings->path && !settings->sources) {
         snprintf(id, PATH_MAX, "%s", settings->id);
         return lm_tidy_id(id, error) &&
                (*id || lm_fail(error, LM_ERROR_ARGUMENT, "a link is for one image"));

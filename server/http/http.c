@@ -53,7 +53,7 @@ static void set_up_station(lm_http *http, uint32_t index)
 {
     const lm_settings *settings = http->settings;
     const size_t workers = settings->threads ? settings->threads : lm_cpu_count();
-    const size_t for_cpu = WINDOW_A_WORKER * workers;
+    const size_t for_cpu = WINDOW_A_WORKER * workers + lm_service_readers(http->service);
     const size_t window = lm_engine_read_health(http->service->engine).cuda
                               ? LM_MAX(for_cpu, WINDOW_FOR_GPU)
                               : for_cpu;

@@ -1,6 +1,8 @@
 /* The configuration file: one JSON object whose keys are options. */
 #include "server/settings/settings.h"
 
+#include "tiles/store/settings.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,7 +73,7 @@ static bool apply_key(lm_settings *settings, const char *key, json_t *value, lm_
 static bool anchor_path(char **path, const char *config, lm_error *error)
 {
     const char *slash = strrchr(config, '/');
-    if (!*path || **path == '/' || !slash) {
+    if (!*path || **path == '/' || lm_is_url(*path) || !slash) {
         return true;
     }
     char *anchored;
@@ -93,7 +95,8 @@ static bool apply(lm_settings *settings, json_t *document, lm_error *error)
             return false;
         }
     }
-    return true;
+    return !settings->path || !settings->sources ||
+           lm_fail(error, LM_ERROR_ARGUMENT, "give either \"path\" or \"sources\"");
 }
 
 bool lm_settings_load(lm_settings *settings, const char *path, lm_error *error)

@@ -3,6 +3,7 @@
 
 #include "server/privacy.h"
 #include "server/settings/overrides.h"
+#include "server/settings/remotes.h"
 #include "server/viewer/base_map.h"
 #include "tiles/engine/engine.h"
 
@@ -293,6 +294,8 @@ const lm_option lm_options[] = {
     {NULL, "colour_overrides", NULL, NULL, LM_IN_FILE, FIELD(store_colours, colour_overrides)},
     {NULL, "overrides", NULL, NULL, LM_IN_FILE, FIELD(lm_store_overrides, overrides)},
     {NULL, "stacks", NULL, NULL, LM_IN_FILE, FIELD(lm_store_stacks, stacks)},
+    {NULL, "store", NULL, NULL, LM_IN_FILE, FIELD(lm_keep_store, store)},
+    {NULL, "sources", NULL, NULL, LM_IN_FILE, FIELD(lm_keep_sources, sources)},
     {NULL, "tokens", NULL, NULL, LM_IN_FILE, FIELD(store_tokens, tokens)},
     {NULL, "link_secret", NULL, NULL, LM_IN_FILE, FIELD(store_secret, link_secret)},
     {"expires", NULL, "TIME", "how long the link works, such as 15m or 7d (default 24h)",
@@ -327,6 +330,10 @@ const lm_option lm_options[] = {
      SERVING, FIELD(store_switch, read_ahead)},
     {"open-files", "open_files", "N", "image files held open (default 256)", SERVING,
      NUMBER(open_files, 1, 1 << 20)},
+    {"store-connections", "store_connections", "N", "requests to a store at a time (default 64)",
+     DECODING, NUMBER(store_connections, 1, 1024)},
+    {"store-seconds", "store_seconds", "N", "how long a store may be silent (default 4)",
+     DECODING | LM_IN_INFO, NUMBER(store_seconds, 1, 3600)},
     {"connections", "connections", "N", "open connections (default 16384)", SERVING,
      NUMBER(connections, 1, 1 << 20)},
     {"idle-seconds", "idle_seconds", "N", "how long a client may take over a request (default 60)",
@@ -382,6 +389,8 @@ void lm_settings_init(lm_settings *settings)
         .listen = {"127.0.0.1", 8080},
         .read_ahead = true,
         .open_files = 256,
+        .store_connections = 64,
+        .store_seconds = 4,
         .connections = 16384,
         .idle_seconds = 60,
         .expires = 24 * 3600,
@@ -413,6 +422,8 @@ void lm_settings_free(lm_settings *settings)
     json_decref(settings->colour_overrides);
     json_decref(settings->overrides);
     json_decref(settings->stacks);
+    json_decref(settings->store);
+    json_decref(settings->sources);
 }
 
 bool lm_settings_set(lm_settings *settings, const lm_option *option, json_t *value, lm_error *error)

@@ -30,6 +30,8 @@ typedef struct {
     json_t *allowed_hosts, *cors_origins; /* arrays of strings, or NULL */
     json_t *colour_overrides;             /* an object from ids to lm_ycc_rule, or NULL */
     json_t *overrides, *stacks;           /* as in the file, or NULL */
+    json_t *store, *sources; /* likewise; with `sources`, `path` is only words for messages */
+    uint32_t store_connections, store_seconds;
     lm_tokens tokens;
     char *link_secret, *public_url, *proxy_header, *tls_certificate, *tls_key, *access_log, *gpu;
     char *base_map, *base_map_attribution;

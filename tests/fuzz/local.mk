@@ -12,5 +12,6 @@ include tests/fuzz/codestream/local.mk
 include tests/fuzz/tiff/local.mk
 include tests/fuzz/request/local.mk
 include tests/fuzz/dicom/local.mk
+include tests/fuzz/store/local.mk
 include tests/fuzz/folder/local.mk
 include tests/fuzz/settings/local.mk

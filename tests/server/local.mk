@@ -25,6 +25,8 @@ server_python_tests = \
   tests/server/test_privacy.py \
   tests/server/test_region_geotiff.py \
   tests/server/test_regions.py \
+  tests/server/test_remote.py \
+  tests/server/test_s3.py \
   tests/server/test_slide_faults.py \
   tests/server/test_style.py \
   tests/server/test_tiff.py \
@@ -37,6 +39,7 @@ server_python_tests = \
 
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
+EXTRA_DIST += tests/server/stores.py
 EXTRA_DIST += tests/server/browser.py
 EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
   tests/server/tiff_reference.py tests/server/tiffs.py \

@@ -203,7 +203,9 @@ bool lm_admit_step(lm_engine *engine)
 {
     lm_job *jobs[LM_ADMIT_GROUP];
     size_t count = 0;
-    while (count < LM_ADMIT_GROUP && lm_queue_length(&engine->arrivals) > 0) {
+    /* Planning reads the index, and readers are many so that none waits for another's. */
+    const size_t most = engine->settings.readers ? 1 : LM_ADMIT_GROUP;
+    while (count < most && lm_queue_length(&engine->arrivals) > 0) {
         jobs[count++] = lm_job_of(lm_queue_pop(&engine->arrivals));
     }
     if (count == 0) {

@@ -128,9 +128,9 @@ static void count_picture(lm_engine *engine, const lm_recipe *recipe, const draw
 }
 
 /* Failed jobs come here too, because clients are never called under the lock. */
-bool lm_render_step(lm_engine *engine)
+static bool finish_next(lm_engine *engine, lm_queue *queue)
 {
-    lm_job *job = lm_job_of(lm_queue_pop(&engine->renders));
+    lm_job *job = lm_job_of(lm_queue_pop(queue));
     if (!job) {
         return false;
     }
@@ -157,4 +157,14 @@ bool lm_render_step(lm_engine *engine)
     lm_graph_retire(engine, job);
     lm_graph_settle(engine);
     return true;
+}
+
+bool lm_render_step(lm_engine *engine)
+{
+    return finish_next(engine, &engine->renders);
+}
+
+bool lm_pass_step(lm_engine *engine)
+{
+    return finish_next(engine, &engine->passes);
 }

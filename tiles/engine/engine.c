@@ -48,13 +48,15 @@ static bool open_backend(lm_engine *engine, lm_error *error)
 
 static bool start_workers(lm_engine *engine, lm_error *error)
 {
-    engine->workers = calloc(engine->worker_count, sizeof *engine->workers);
+    const size_t count = engine->worker_count + engine->settings.readers;
+    engine->workers = calloc(count, sizeof *engine->workers);
     if (!engine->workers) {
         return lm_fail_memory(error);
     }
-    for (; engine->started_workers < engine->worker_count; engine->started_workers++) {
+    for (; engine->started_workers < count; engine->started_workers++) {
         lm_thread *worker = &engine->workers[engine->started_workers];
-        if (!lm_thread_start(worker, engine, lm_worker_run, error)) {
+        const bool reads = engine->started_workers >= engine->worker_count;
+        if (!lm_thread_start(worker, engine, reads ? lm_reader_run : lm_worker_run, error)) {
             return false;
         }
     }

@@ -17,7 +17,10 @@ typedef struct {
     lm_backend backend;
     size_t gpu_memory; /* 0 for a quarter of the device's free memory */
     uint32_t threads;  /* 0 for every core that the process may use */
-    bool read_ahead;   /* prepare a missed tile's neighbours while there is nothing else to do */
+    /* Further threads for the steps that read, where those wait for a network. With none, the
+     * workers read. */
+    uint32_t readers;
+    bool read_ahead; /* prepare a missed tile's neighbours while there is nothing else to do */
 } lm_engine_settings;
 
 /* A finished picture, counted and shared with the cache. It stays charged to the budget until its

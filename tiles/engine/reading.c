@@ -16,7 +16,9 @@ typedef struct {
 static void take_group(lm_engine *engine, read_group *group)
 {
     lm_list *queue = &engine->reads.ranks[lm_queue_choose(&engine->reads)];
-    const size_t share = LM_MAX(queue->count / engine->worker_count, LM_READ_GROUP_MIN);
+    const size_t readers = engine->settings.readers;
+    const size_t share = readers ? queue->count / readers + 1
+                                 : LM_MAX(queue->count / engine->worker_count, LM_READ_GROUP_MIN);
     size_t bytes = 0;
     group->count = 0;
     while (queue->first && group->count < LM_MIN(share, LM_READ_GROUP_MAX) &&

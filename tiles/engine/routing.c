@@ -71,7 +71,9 @@ static void send_to_cpu(lm_engine *engine, lm_job *job)
     }
     job->waiting = job->unready > 0;
     if (!job->waiting) {
-        lm_list_append(&engine->renders.ranks[job->rank], &job->link);
+        lm_queue *queue =
+            job->passes && engine->settings.readers ? &engine->passes : &engine->renders;
+        lm_list_append(&queue->ranks[job->rank], &job->link);
     }
 }
 

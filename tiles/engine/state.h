@@ -92,13 +92,13 @@ struct lm_engine {
     size_t charge;
     lm_responses *responses;
     lm_scratch *scratch;
-    lm_thread *workers;
+    lm_thread *workers; /* and behind them the readers */
     size_t worker_count, started_workers;
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* for those who wait to destroy the engine, or for regions to end */
     bool stopping, stopped;
-    lm_crew crew;
+    lm_crew crew, readers;
     size_t jobs[LM_RANK_COUNT]; /* in flight */
     size_t tasks;               /* deferred, queued or running */
     size_t unread_ahead;        /* cells */
@@ -107,6 +107,7 @@ struct lm_engine {
     size_t region_bytes;
     lm_list deferred;
     lm_queue arrivals, renders; /* jobs */
+    lm_queue passes;            /* jobs whose stored tile a reader is to fetch */
     lm_queue reads, decodes;    /* cells */
     lm_list stirred;            /* jobs whose cells have changed */
     lm_list dead_jobs;
@@ -135,6 +136,8 @@ void lm_thread_join(lm_thread *thread);
 /* workers.c */
 void *lm_worker_run(void *thread);
 size_t lm_workers_wanted(const lm_engine *engine);
+void *lm_reader_run(void *thread);
+size_t lm_readers_wanted(const lm_engine *engine);
 
 /* graph.c */
 /* Pins the use's cell, claiming the spare if there is none. Returns whether it claimed. */
@@ -176,7 +179,7 @@ void lm_gather(lm_engine *engine, lm_job *job);
 void lm_gather_end(lm_engine *engine, lm_job *job);
 
 /* reading.c and cpu.c */
-lm_worker_step lm_read_step, lm_decode_step, lm_render_step;
+lm_worker_step lm_read_step, lm_pass_step, lm_decode_step, lm_render_step;
 
 /* gpu.c. The first three are called without the lock. */
 bool lm_gpu_open(lm_engine *engine, lm_error *error);

@@ -33,11 +33,13 @@ static lm_list take_all(lm_list *list)
 
 void lm_engine_unlock(lm_engine *engine)
 {
-    lm_thread *roused[1 + WORKERS_WOKEN_AT_ONCE];
+    lm_thread *roused[1 + 2 * WORKERS_WOKEN_AT_ONCE];
     const size_t workers = engine->stopped ? SIZE_MAX : lm_workers_wanted(engine);
     roused[0] = rouse(&engine->gpu.crew, lm_gpu_wants_lane(engine));
-    for (size_t i = 1; i < LM_COUNT(roused); i++) {
+    const size_t readers = engine->stopped ? SIZE_MAX : lm_readers_wanted(engine);
+    for (size_t i = 1; i < LM_COUNT(roused); i += 2) {
         roused[i] = rouse(&engine->crew, workers);
+        roused[i + 1] = rouse(&engine->readers, readers);
     }
     lm_list cells = take_all(&engine->cells.dead), jobs = take_all(&engine->dead_jobs);
     const bool buries = cells.first || jobs.first;

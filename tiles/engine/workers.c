@@ -1,4 +1,5 @@
-/* The workers: one pool for every stage that runs on the host. */
+/* The workers: one pool for every stage that runs on the host. Where reads wait for a network, a
+ * larger pool of readers takes the stages that read, so that the cores never wait with them. */
 #include "tiles/engine/state.h"
 
 #include <stdlib.h>
@@ -56,6 +57,14 @@ static lm_worker_step *const STEPS[] = {
     lm_read_step,    lm_render_step, lm_decode_step, lm_ahead_step,
 };
 
+static lm_worker_step *const STEPS_BESIDE_READERS[] = {
+    lm_deliver_step, lm_retry_step, urgent_step, lm_render_step, lm_decode_step,
+};
+
+static lm_worker_step *const READER_STEPS[] = {
+    deferred_step, lm_admit_step, lm_pass_step, lm_read_step, lm_ahead_step,
+};
+
 static size_t groups(size_t items, size_t group)
 {
     return (items + group - 1) / group;
@@ -66,10 +75,18 @@ size_t lm_workers_wanted(const lm_engine *engine)
     const lm_admission *admission = &engine->admission;
     const bool starved = admission->starving > 0 && !admission->retrying &&
                          (admission->retry_due || !admission->has_timekeeper);
-    return groups(engine->gpu.undelivered, LM_DELIVERY_GROUP) + engine->deferred.count + starved +
-           groups(lm_queue_length(&engine->arrivals), LM_ADMIT_GROUP) +
-           groups(lm_queue_length(&engine->reads), LM_READ_GROUP_MIN) +
+    const size_t reading =
+        engine->deferred.count + groups(lm_queue_length(&engine->arrivals), LM_ADMIT_GROUP) +
+        groups(lm_queue_length(&engine->reads), LM_READ_GROUP_MIN) + lm_ahead_ready(engine);
+    return groups(engine->gpu.undelivered, LM_DELIVERY_GROUP) + starved +
            lm_queue_length(&engine->renders) + lm_queue_length(&engine->decodes) +
+           (engine->settings.readers ? 0 : reading);
+}
+
+size_t lm_readers_wanted(const lm_engine *engine)
+{
+    return engine->deferred.count + lm_queue_length(&engine->arrivals) +
+           lm_queue_length(&engine->passes) + lm_queue_length(&engine->reads) +
            lm_ahead_ready(engine);
 }
 
@@ -79,9 +96,6 @@ static void rest(lm_thread *thread)
 {
     lm_engine *engine = thread->engine;
     lm_admission *admission = &engine->admission;
-    if (engine->stopping) {
-        pthread_cond_broadcast(&engine->changed);
-    }
     if (admission->starving == 0 || admission->has_timekeeper) {
         lm_thread_sleep(thread, &engine->crew, 0);
         return;
@@ -92,20 +106,42 @@ static void rest(lm_thread *thread)
     admission->retry_due = true;
 }
 
-void *lm_worker_run(void *thread)
+static void rest_as_reader(lm_thread *thread)
 {
-    lm_engine *engine = ((lm_thread *)thread)->engine;
-    pthread_setname_np(pthread_self(), "lamella-worker");
+    lm_thread_sleep(thread, &thread->engine->readers, 0);
+}
+
+static void *work(lm_thread *thread, lm_worker_step *const *steps, size_t count,
+                  void (*take_rest)(lm_thread *))
+{
+    lm_engine *engine = thread->engine;
     lm_engine_lock(engine);
     while (!engine->stopped) {
         size_t step = 0;
-        while (step < LM_COUNT(STEPS) && !STEPS[step](engine)) {
+        while (step < count && !steps[step](engine)) {
             step++;
         }
-        if (step == LM_COUNT(STEPS)) {
-            rest(thread);
+        if (step == count) {
+            if (engine->stopping) {
+                pthread_cond_broadcast(&engine->changed);
+            }
+            take_rest(thread);
         }
     }
     lm_engine_unlock(engine);
     return NULL;
+}
+
+void *lm_worker_run(void *thread)
+{
+    pthread_setname_np(pthread_self(), "lamella-worker");
+    return ((lm_thread *)thread)->engine->settings.readers
+               ? work(thread, STEPS_BESIDE_READERS, LM_COUNT(STEPS_BESIDE_READERS), rest)
+               : work(thread, STEPS, LM_COUNT(STEPS), rest);
+}
+
+void *lm_reader_run(void *thread)
+{
+    pthread_setname_np(pthread_self(), "lamella-reader");
+    return work(thread, READER_STEPS, LM_COUNT(READER_STEPS), rest_as_reader);
 }

@@ -56,6 +56,11 @@ void lm_read_extents(lm_source *source, lm_cell_extent *extents, size_t count,
 {
     const reading job = {source, handle, context};
     qsort(extents, count, sizeof *extents, compare_offsets);
+    for (size_t first = 0, length; first < count; first += length) {
+        lm_extent run;
+        length = measure_run(extents + first, count - first, &run);
+        lm_source_expect_read(source, run.offset, run.size);
+    }
     while (count > 0) {
         lm_extent run;
         const size_t length = measure_run(extents, count, &run);

@@ -52,17 +52,31 @@ const lm_file_format *lm_format_recognise(const char *id, const lm_head *head)
     return NULL;
 }
 
-const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker)
+const char *lm_format_marker(size_t index, const lm_file_format **format)
 {
     for (size_t i = 0; i < LM_COUNT(formats); i++) {
         for (const char *const *next = formats[i]->markers; next && *next; next++) {
-            char path[PATH_MAX];
-            struct stat status;
-            if (snprintf(path, sizeof path, "%s/%s", name, *next) < (int)sizeof path &&
-                fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-                *marker = *next;
-                return formats[i];
+            if (index-- > 0) {
+                continue;
             }
+            if (format) {
+                *format = formats[i];
+            }
+            return *next;
+        }
+    }
+    return NULL;
+}
+
+const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker)
+{
+    const lm_file_format *format;
+    for (size_t i = 0; (*marker = lm_format_marker(i, &format)); i++) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (snprintf(path, sizeof path, "%s/%s", name, *marker) < (int)sizeof path &&
+            fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+            return format;
         }
     }
     return NULL;

@@ -26,7 +26,8 @@ typedef struct lm_overrides lm_overrides;
 
 typedef struct {
     lm_budget *budget;
-    const lm_folder *folder;
+    const lm_folder *folder; /* or else */
+    struct lm_object_store *store;
     lm_source_pool *sources;
     lm_page_cache *pages;
     struct lm_dicom_surveys *surveys;
@@ -128,6 +129,9 @@ const lm_file_format *lm_format_recognise(const char *id, const lm_head *head);
 
 /* The format of the folder `name` in `directory`, and the marker that shows it; or NULL. */
 const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker);
+
+/* The markers of all formats one by one, and then NULL. `format` may be NULL. */
+const char *lm_format_marker(size_t index, const lm_file_format **format);
 
 /* Opens the file, first choosing `file->format` by the source's content if it is NULL. */
 bool lm_format_open(lm_image_file *file, lm_error *error);

@@ -2,6 +2,7 @@
 #include "tiles/format/members.h"
 #include "tiles/format/tiff/details.h"
 #include "tiles/format/tiff/pyramid.h"
+#include "tiles/geo/dataset.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -25,6 +26,16 @@ static bool claims(const lm_tiff *tiff)
 {
     (void)tiff;
     return true;
+}
+
+static void expect_sidecars(const lm_image_file *file)
+{
+    for (size_t i = 0; file->settings.store && i < 2 * LM_COUNT(sidecar_kinds); i++) {
+        char id[PATH_MAX + 16];
+        snprintf(id, sizeof id, "%s%s", file->image.id, sidecar_kinds[i / 2].suffixes[i % 2]);
+        lm_source_expect(file->settings.sources, id);
+    }
+    lm_sidecars_expect(&file->settings, file->image.id);
 }
 
 /* An absent sidecar leaves `tiff` empty. */
@@ -106,6 +117,7 @@ static double read_mpp(const lm_tiff *tiff, size_t axis)
 static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_tiff *sidecars,
                         lm_error *error)
 {
+    expect_sidecars(file);
     if (!lm_tiff_add_pages(choice, choice->tiff, LM_ROLE_OPEN, error) ||
         !lm_tiff_choose_base(choice, count_channels(choice->tiff), error)) {
         return false;

@@ -1,5 +1,7 @@
 #include "tiles/format/members.h"
 
+#include "tiles/store/store.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -17,7 +19,7 @@ struct lm_member {
     lm_source *source;
     lm_image_file *part;
     bool is_directory;
-    struct timespec modified;
+    uint64_t stamp;
     char id[];
 };
 
@@ -82,16 +84,20 @@ lm_image_file *lm_image_open_part(lm_image_file *file, const char *id,
     return member->part;
 }
 
-/* All zero if the directory cannot be reached. */
-static struct timespec modification_time(const lm_folder *folder, const char *id)
+/* It changes with the directory's entries, and is 0 if that cannot be reached. */
+static uint64_t stamp_directory(const lm_open_settings *settings, const char *id)
 {
+    if (settings->store) {
+        uint64_t stamp;
+        return lm_store_stamp_folder(settings->store, id, &stamp, NULL) ? stamp : 0;
+    }
     struct stat status = {0};
-    const int directory = lm_folder_follow_directory(folder, id, NULL);
+    const int directory = lm_folder_follow_directory(settings->folder, id, NULL);
     if (directory >= 0) {
         (void)fstat(directory, &status);
         close(directory);
     }
-    return status.st_mtim;
+    return (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
 }
 
 bool lm_image_watch_directory(lm_image_file *file, const char *id, lm_error *error)
@@ -99,13 +105,22 @@ bool lm_image_watch_directory(lm_image_file *file, const char *id, lm_error *err
     lm_member *member = add_member(file, id, error);
     if (member) {
         member->is_directory = true;
-        member->modified = modification_time(file->settings.folder, id);
+        member->stamp = stamp_directory(&file->settings, id);
     }
     return member != NULL;
 }
 
 bool lm_image_list_directory(lm_image_file *file, const char *id, lm_listing *ids, lm_error *error)
 {
+    if (file->settings.store) {
+        /* The list leaves its stamp behind, which saves a request. */
+        const bool ok = lm_list_objects(file->settings.store, id, ids, NULL, error) &&
+                        lm_image_watch_directory(file, id, error);
+        if (!ok) {
+            lm_listing_free(ids);
+        }
+        return ok;
+    }
     return lm_image_watch_directory(file, id, error) &&
            lm_list_directory(file->settings.folder, id, ids, error);
 }
@@ -164,35 +179,65 @@ bool lm_list_directory(const lm_folder *folder, const char *id, lm_listing *ids,
     return ok;
 }
 
-static bool is_absent(const lm_folder *folder, const char *id)
+bool lm_list_objects(lm_object_store *store, const char *id, lm_listing *ids, uint64_t **versions,
+                     lm_error *error)
 {
-    struct stat status;
-    const int file = lm_folder_open_file(folder, id, &status, NULL);
-    if (file >= 0) {
-        close(file);
+    *ids = (lm_listing){0};
+    lm_key_page entries;
+    if (!lm_store_list_folder(store, id, &entries, error)) {
+        return false;
     }
-    return file < 0;
+    uint64_t *found = calloc(entries.count + 1, sizeof *found);
+    bool ok = found != NULL;
+    for (size_t i = 0; ok && i < entries.count; i++) {
+        found[i] = entries.keys[i].version;
+        ok = lm_listing_append(ids, entries.keys[i].name);
+    }
+    lm_key_page_free(&entries);
+    if (ok && versions) {
+        *versions = found;
+    } else {
+        free(found);
+    }
+    if (!ok) {
+        lm_listing_free(ids);
+    }
+    return ok || lm_fail_memory(error);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a part is a plain file */
-static bool is_unchanged(const lm_folder *folder, const lm_member *member)
+static void expect_checks(const lm_image_file *file)
+{
+    lm_source_expect_check(file->settings.sources, lm_source_id(file->source));
+    for (const lm_member *member = file->members; member; member = member->next) {
+        if (member->part) {
+            expect_checks(member->part);
+        } else if (!member->is_directory) {
+            lm_source_expect_check(file->settings.sources, member->id);
+        }
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a part is a plain file */
+static bool is_unchanged(const lm_open_settings *settings, const lm_member *member)
 {
     if (member->is_directory) {
-        const struct timespec now = modification_time(folder, member->id);
-        return now.tv_sec == member->modified.tv_sec && now.tv_nsec == member->modified.tv_nsec;
+        return stamp_directory(settings, member->id) == member->stamp;
     }
     if (member->part) {
         return lm_image_is_current(member->part);
     }
-    return member->source ? lm_source_is_current(member->source) : is_absent(folder, member->id);
+    return member->source ? lm_source_is_current(member->source)
+                          : lm_source_is_absent(settings->sources, member->id);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
 bool lm_image_is_current(const lm_image_file *file)
 {
+    expect_checks(file);
     bool current = lm_source_is_current(file->source);
     for (const lm_member *member = file->members; member && current; member = member->next) {
-        current = is_unchanged(file->settings.folder, member);
+        current = is_unchanged(&file->settings, member);
     }
     return current;
 }

@@ -33,6 +33,10 @@ void lm_directory_of(const char *id, char directory[PATH_MAX]);
  * failure there is nothing to free. */
 bool lm_list_directory(const lm_folder *folder, const char *id, lm_listing *ids, lm_error *error);
 
+/* The same in a store. `*versions`, which the caller frees, has a hash of each entry's version. */
+bool lm_list_objects(struct lm_object_store *store, const char *id, lm_listing *ids,
+                     uint64_t **versions, lm_error *error);
+
 /* Whether the ids of the source and of all members still name the same versions. */
 bool lm_image_is_current(const lm_image_file *file);
 

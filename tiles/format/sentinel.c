@@ -197,6 +197,11 @@ static bool stack_bands(lm_image_file *file, const product *found, lm_error *err
     const lm_image_file *parts[BAND_COUNT];
     uint16_t count = 0;
     for (size_t band = 0; band < BAND_COUNT; band++) {
+        if (found->ids[band]) {
+            lm_source_expect(file->settings.sources, found->ids[band]);
+        }
+    }
+    for (size_t band = 0; band < BAND_COUNT; band++) {
         if (!found->ids[band]) {
             continue;
         }

@@ -12,6 +12,7 @@
 enum {
     PAGE_TILES = 512,
     BUDGET_SHARE = 16,
+    EARLY_TILES = 128 << 10, /* a store is asked for an index up to this size at once */
 };
 
 typedef struct page page;
@@ -108,6 +109,15 @@ static bool check_array(const lm_tiff_array *array, const char *name, uint32_t t
                    "the file is truncated or still being copied: %s reaches past its end", name);
 }
 
+static void expect_entries(const lm_tile_index *index, uint32_t first, uint32_t count)
+{
+    const lm_tiff_array *const arrays[] = {&index->offsets, &index->byte_counts};
+    for (size_t i = 0; i < LM_COUNT(arrays); i++) {
+        const uint64_t size = arrays[i]->item_size;
+        lm_source_expect_read(index->source, arrays[i]->offset + first * size, count * size);
+    }
+}
+
 static size_t index_bytes(uint32_t tile_count)
 {
     return sizeof(lm_tile_index) + lm_ceil_div(tile_count, PAGE_TILES) * sizeof(slot);
@@ -135,6 +145,7 @@ lm_tile_index *lm_tile_index_create(lm_page_cache *cache, const lm_tiff_director
         return NULL;
     }
     *index = (lm_tile_index){cache, source, *offsets, *counts, tile_count, is_one_strip};
+    expect_entries(index, 0, tile_count <= EARLY_TILES ? tile_count : 0);
     return index;
 }
 
@@ -162,6 +173,7 @@ static page *read_page(lm_tile_index *index, uint32_t number, lm_error *error)
     uint64_t offsets[PAGE_TILES];
     uint64_t sizes[PAGE_TILES];
     memset(sizes, 0xFF, sizeof sizes);
+    expect_entries(index, first, count);
     if (!lm_tiff_read_array(index->source, &index->offsets, first, count, offsets, error) ||
         (index->byte_counts.item_size &&
          !lm_tiff_read_array(index->source, &index->byte_counts, first, count, sizes, error))) {

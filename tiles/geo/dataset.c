@@ -91,6 +91,24 @@ static size_t spell(const char *id, lm_sidecar kind, spelling spellings[MAX_SPEL
                                   : add_both_cases(spellings, count, stem, extensions[kind]);
 }
 
+static void expect_sidecar(lm_source_pool *sources, const char *id, lm_sidecar kind)
+{
+    spelling spellings[MAX_SPELLINGS];
+    const size_t count = spell(id, kind, spellings);
+    for (size_t i = 0; i < count; i++) {
+        char name[PATH_MAX + sizeof spellings->suffix];
+        snprintf(name, sizeof name, "%.*s%s", (int)spellings[i].kept, id, spellings[i].suffix);
+        lm_source_expect(sources, name);
+    }
+}
+
+void lm_sidecars_expect(const lm_open_settings *settings, const char *id)
+{
+    for (lm_sidecar kind = 0; settings->store && kind <= LM_SIDECAR_PRJ; kind++) {
+        expect_sidecar(settings->sources, id, kind);
+    }
+}
+
 /* As a member of `file`, unless that is NULL. */
 static lm_source *open_sidecar(lm_image_file *file, lm_source_pool *sources, const char *id,
                                lm_sidecar kind, lm_error *error)
@@ -112,6 +130,7 @@ bool lm_dataset_find_sidecar(lm_image_file *file, lm_sidecar kind, lm_dataset_fi
                              lm_error *error)
 {
     lm_error cause;
+    lm_sidecars_expect(&file->settings, lm_source_id(file->source));
     files->sidecars[kind] = open_sidecar(file, NULL, lm_source_id(file->source), kind, &cause);
     return files->sidecars[kind] || cause.code == LM_ERROR_NOT_FOUND ||
            lm_fail(error, cause.code, "its .%s sidecar: %s", extensions[kind], cause.message);
@@ -119,6 +138,7 @@ bool lm_dataset_find_sidecar(lm_image_file *file, lm_sidecar kind, lm_dataset_fi
 
 lm_source *lm_sidecar_open(lm_source_pool *sources, const char *id, lm_sidecar kind)
 {
+    expect_sidecar(sources, id, kind);
     return open_sidecar(NULL, sources, id, kind, &(lm_error){0});
 }
 

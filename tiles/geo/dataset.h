@@ -27,6 +27,9 @@ typedef struct {
 bool lm_dataset_find_sidecar(lm_image_file *file, lm_sidecar kind, lm_dataset_files *files,
                              lm_error *error);
 
+/* As lm_source_expect, for every sidecar that the file may have. */
+void lm_sidecars_expect(const lm_open_settings *settings, const char *id);
+
 /* For listings. The caller closes the source. NULL if there is none. */
 lm_source *lm_sidecar_open(lm_source_pool *sources, const char *id, lm_sidecar kind);
 

@@ -103,6 +103,9 @@ static bool add_files(opening *state, const lm_listing *ids, uint64_t series, lm
                        MAX_FILES);
     }
     state->instances = lm_image_keep(file, (ids->count + 1) * sizeof *state->instances, error);
+    for (size_t i = 0; i < ids->count; i++) {
+        lm_source_expect(file->settings.sources, ids->ids[i]);
+    }
     bool ok = state->instances && add_file(state, file->source, series, error);
     for (size_t i = 0; ok && i < ids->count; i++) {
         ok = strcmp(ids->ids[i], lm_source_id(file->source)) == 0 ||

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tiles/format/dicom/instance.h"
 #include "tiles/format/members.h"
+#include "tiles/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,11 +22,15 @@ enum {
     COPY_SECONDS = 3600,
     MAX_WATCHED = 32,
     NAME_OVERHEAD = 32,
+    OBJECTS_AT_ONCE = 32,
+    /* A list of the images of a store may rest on a survey of this age. */
+    STORE_SECONDS = 10,
 };
 
 typedef struct {
     uint64_t stamp; /* of the version that was read; 0 before that */
     uint64_t series;
+    uint64_t listed; /* in a store, the stamp that it has in the directory */
     bool is_level, is_first;
     bool unfinished; /* it may yet become a DICOM file */
 } finding;
@@ -113,7 +118,10 @@ static bool read_directory(const visit *here, lm_error *error)
     survey *slot = here->slot;
     lm_budget *budget = here->settings->budget;
     lm_listing ids;
-    if (!lm_list_directory(here->settings->folder, here->id, &ids, error)) {
+    uint64_t *versions = NULL;
+    if (!(here->settings->store
+              ? lm_list_objects(here->settings->store, here->id, &ids, &versions, error)
+              : lm_list_directory(here->settings->folder, here->id, &ids, error))) {
         return false;
     }
     const size_t table_size = ids.count * sizeof(finding) + (2 * ids.count + 1) * sizeof(uint64_t);
@@ -125,6 +133,10 @@ static bool read_directory(const visit *here, lm_error *error)
     if (findings) {
         carry_over(slot, &ids, findings);
     }
+    for (size_t i = 0; findings && versions && i < ids.count; i++) {
+        findings[i].listed = versions[i] | 1;
+    }
+    free(versions);
     forget(budget, slot);
     if (!findings || !lm_budget_reserve(budget, size)) {
         free(findings);
@@ -139,6 +151,17 @@ static bool read_directory(const visit *here, lm_error *error)
     return true;
 }
 
+static bool start_over(const visit *here, uint64_t name, lm_error *error)
+{
+    survey *slot = here->slot;
+    slot->name = name;
+    slot->begun = here->start;
+    slot->spent = 0;
+    const bool ok = read_directory(here, error);
+    slot->name = ok ? name : 0;
+    return ok;
+}
+
 /* Call `end_visit` after a failure too. With `exact`, any change of the directory counts. */
 static bool begin_visit(visit *here, const char *file_id, bool exact, lm_error *error)
 {
@@ -147,24 +170,24 @@ static bool begin_visit(visit *here, const char *file_id, bool exact, lm_error *
     survey *slot = here->slot = &here->settings->surveys->slots[name % SLOTS];
     pthread_mutex_lock(&slot->lock);
     here->start = lm_now();
+    const double age = here->start - slot->begun;
+    const bool due = age > PATIENCE * slot->spent;
+    if (here->settings->store) {
+        here->directory = -1;
+        return (slot->findings && slot->name == name && !exact && (!due || age < STORE_SECONDS)) ||
+               start_over(here, name, error);
+    }
     here->directory = lm_folder_follow_directory(here->settings->folder, here->id, error);
     struct stat status;
     if (here->directory < 0 || fstat(here->directory, &status) != 0) {
         return here->directory >= 0 && lm_fail_system(error, errno);
     }
     const bool changed = memcmp(&status.st_mtim, &slot->modified, sizeof slot->modified) != 0;
-    const double age = here->start - slot->begun;
-    const bool due = age > PATIENCE * slot->spent;
     if (slot->findings && slot->name == name && (changed ? !exact && !due : !due || age < 1)) {
         return true;
     }
-    slot->name = name;
     slot->modified = status.st_mtim;
-    slot->begun = here->start;
-    slot->spent = 0;
-    const bool ok = read_directory(here, error);
-    slot->name = ok ? name : 0;
-    return ok;
+    return start_over(here, name, error);
 }
 
 static void end_visit(const visit *here)
@@ -239,6 +262,45 @@ static bool examine(const visit *here, size_t index, lm_error *error)
     return cause.code != LM_ERROR_BUSY || lm_fail(error, cause.code, "%s", cause.message);
 }
 
+static void expect_objects(const visit *here, size_t first, size_t end)
+{
+    for (size_t i = first; i < LM_MIN(end, first + OBJECTS_AT_ONCE); i++) {
+        if (here->slot->findings[i].stamp != here->slot->findings[i].listed) {
+            lm_source_expect(here->settings->sources, here->slot->ids.ids[i]);
+        }
+    }
+}
+
+/* An object is never unfinished. What could not be read for the moment is asked for again. */
+static bool examine_object(const visit *here, size_t index, size_t end, lm_error *error)
+{
+    finding *found = &here->slot->findings[index];
+    if (found->stamp == found->listed) {
+        return true;
+    }
+    expect_objects(here, index, end);
+    *found = (finding){.listed = found->listed};
+    const uint64_t outages = lm_store_thread_outages();
+    lm_error cause = {0};
+    lm_source *source = lm_source_open(here->settings->sources, here->slot->ids.ids[index], &cause);
+    if (source) {
+        const lm_reader reader = lm_source_reader(source);
+        uint8_t head[LM_HEAD_SIZE];
+        lm_dicom_summary summary;
+        if (lm_source_read(source, 0, head, sizeof head, &cause) &&
+            lm_dicom_recognise(head, sizeof head) &&
+            lm_dicom_summarise(&reader, &summary, &cause)) {
+            found->series = summary.series;
+            found->is_level = summary.role == LM_DICOM_VOLUME;
+        }
+        lm_source_close(source);
+    }
+    const bool known = cause.code == LM_OK || lm_dicom_is_lasting(&cause);
+    found->stamp = known ? found->listed : 0;
+    return lm_store_check_outages(outages, error) &&
+           (cause.code != LM_ERROR_BUSY || lm_fail(error, cause.code, "%s", cause.message));
+}
+
 static bool see_first_time(survey *slot, uint64_t series)
 {
     const size_t size = 2 * slot->ids.count + 1;
@@ -260,7 +322,8 @@ static bool examine_up_to(const visit *here, size_t first, size_t end, lm_error 
         if (i < slot->done && !found->unfinished) {
             continue;
         }
-        if (!examine(here, i, error)) {
+        if (!(here->settings->store ? examine_object(here, i, end, error)
+                                    : examine(here, i, error))) {
             return false;
         }
         found->is_first = found->is_level && see_first_time(slot, found->series);
