@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 json_t *lm_json_text(const char *text)
 {
@@ -59,4 +60,20 @@ json_t *lm_json_append(json_t *array, json_t *value)
         return NULL;
     }
     return array;
+}
+
+/* json_dumps overlooks an allocation that fails while it writes a key, and gives broken text. */
+char *lm_json_dump(json_t *document, size_t flags)
+{
+    char usual[4096];
+    const size_t size = json_dumpb(document, usual, sizeof usual, flags);
+    char *text = size > 0 ? calloc(1, size + 1) : NULL;
+    if (text && size <= sizeof usual) {
+        memcpy(text, usual, size);
+    } else if (text && json_dumpb(document, text, size, flags) != size) {
+        free(text);
+        text = NULL;
+    }
+    json_decref(document);
+    return text;
 }

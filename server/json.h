@@ -23,4 +23,7 @@ typedef struct {
 /* An object that takes the fields' values. */
 json_t *lm_json_object(const lm_json_field *fields, size_t count);
 
+/* Takes the document, which may be NULL, and returns malloc'd text. */
+char *lm_json_dump(json_t *document, size_t flags);
+
 #endif

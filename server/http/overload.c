@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "server/http/state.h"
 
+#include <strings.h>
+
 enum {
     BUSY_TICK_MS = 20,
     IDLE_TICK_MS = 1000,
@@ -10,16 +12,29 @@ enum {
 /* Seconds. Few clients leave sooner, and asking costs a system call. */
 static const double WORTH_ASKING = 0.01;
 
+typedef struct {
+    const char *name, *value;
+} header;
+
+static enum MHD_Result keep_last(void *context, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    (void)kind;
+    header *wanted = context;
+    wanted->value = strcasecmp(name, wanted->name) == 0 ? value : wanted->value;
+    return MHD_YES;
+}
+
+/* A proxy appends the address that it saw, to the list or as a line of its own. Whatever stands
+ * before is the client's own word. */
 static const char *proxy_word(const lm_request *request)
 {
-    const char *name = request->settings->proxy_header;
-    const char *list = name ? lm_request_header(request, name) : NULL;
-    if (!list) {
-        return NULL;
+    header last = {request->settings->proxy_header, NULL};
+    if (last.name) {
+        MHD_get_connection_values(request->connection, MHD_HEADER_KIND, keep_last, &last);
     }
-    /* A proxy appends the address that it saw. Whatever stands before is the client's own word. */
-    const char *comma = strrchr(list, ',');
-    return comma ? comma + 1 + strspn(comma + 1, " \t") : list;
+    const char *comma = last.value ? strrchr(last.value, ',') : NULL;
+    return comma ? comma + 1 + strspn(comma + 1, " \t") : last.value;
 }
 
 const char *lm_request_address(const lm_request *request)

@@ -69,9 +69,7 @@ static json_t *describe(const lm_request *request, double seconds)
 /* One write to a file that is open for appending, so the threads' lines do not mix. */
 static void append_to_access_log(const lm_request *request, double seconds)
 {
-    json_t *entry = describe(request, seconds);
-    char *text = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(3));
-    json_decref(entry);
+    char *text = lm_json_dump(describe(request, seconds), JSON_COMPACT | JSON_REAL_PRECISION(3));
     const struct iovec line[] = {{text, text ? strlen(text) : 0}, {(char[]){'\n'}, 1}};
     if ((!text || writev(request->http->access_log, line, 2) <= (ssize_t)line[0].iov_len) &&
         lm_log_has_room()) {

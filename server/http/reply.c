@@ -80,9 +80,7 @@ bool lm_reply_text(lm_reply *reply, const char *type, char *text, lm_error *erro
 
 bool lm_reply_json(lm_reply *reply, json_t *document, lm_error *error)
 {
-    char *text = json_dumps(document, JSON_REAL_PRECISION(15));
-    json_decref(document);
-    return lm_reply_text(reply, JSON_TYPE, text, error);
+    return lm_reply_text(reply, JSON_TYPE, lm_json_dump(document, JSON_REAL_PRECISION(15)), error);
 }
 
 void lm_reply_error(lm_reply *reply, const lm_error *error, unsigned status)

@@ -7,6 +7,7 @@
 #include "server/protocol/scale.h"
 #include "tiles/export/npy.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -71,6 +72,14 @@ static bool read_side(const lm_request *request, const json_t *value, const char
                     name, LM_MAX_VIEW_SIZE));
 }
 
+/* Where an allocation fails, jansson gives no cause or blames the text. Only errno tells. */
+static bool refuse_body(const json_error_t *problem, lm_error *error)
+{
+    return errno == ENOMEM ? lm_fail_memory(error)
+                           : lm_fail(error, LM_ERROR_ARGUMENT,
+                                     "%.100s; the body is JSON like " EXAMPLE, problem->text);
+}
+
 static bool read_shape(const lm_request *request, json_t *body, lm_cutout *shape, json_t **origins,
                        lm_error *error)
 {
@@ -78,7 +87,7 @@ static bool read_shape(const lm_request *request, json_t *body, lm_cutout *shape
     json_error_t problem;
     if (json_unpack_ex(body, &problem, 0, "{s?o s?o s?o s?o so !}", "level", &level, "mpp", &mpp,
                        "width", &width, "height", &height, "origins", origins) != 0) {
-        return lm_fail(error, LM_ERROR_ARGUMENT, "%.100s; the body is like " EXAMPLE, problem.text);
+        return refuse_body(&problem, error);
     }
     lm_scale scale;
     *shape = (lm_cutout){.image = request->image};
@@ -137,12 +146,12 @@ static bool check_body(const lm_request *request, lm_error *error)
 
 static bool read_order(const lm_request *request, lm_patch_order *order, lm_error *error)
 {
-    json_error_t problem;
     json_t *origins = NULL;
+    json_error_t problem;
+    errno = 0;
     json_t *body = json_loadb(request->body, request->body_size, JSON_REJECT_DUPLICATES, &problem);
     bool ok = body ? read_shape(request, body, &order->shape, &origins, error)
-                   : lm_fail(error, LM_ERROR_ARGUMENT, "%.100s; the body is JSON like " EXAMPLE,
-                             problem.text);
+                   : refuse_body(&problem, error);
     order->count = json_array_size(origins);
     ok = ok && check_count(request, order, error) &&
          ((order->patches = calloc(order->count, sizeof *order->patches)) || lm_fail_memory(error));

@@ -87,6 +87,12 @@ class Reply(collections.namedtuple("Reply", "status headers body")):
     def pixels(self, mode="RGB"):
         return np.asarray(self.picture().convert(mode))
 
+    def is_like(self, other):
+        """The two backends write different PNG files of the same pixels."""
+        if self.body == other.body or self.headers["Content-Type"] != "image/png":
+            return self.body == other.body
+        return np.array_equal(self.pixels("RGBA"), other.pixels("RGBA"))
+
 
 class DidNotStart(Exception):
     def __init__(self, status, log):

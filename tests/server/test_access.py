@@ -294,7 +294,8 @@ def test_the_access_log_tells_who_saw_what_and_no_log_a_secret(site):
     prefix, expired = link("top.svs"), link("top.svs", -1)
     with Server("--config", config, "--log-requests") as server:
         server.get("/tiles/" + quote("shared/é 1/b.svs") + "/0/0/0",
-                   headers=bearer("lab") | {"X-Forwarded-For": "forged, 192.0.2.7"})
+                   headers=bearer("lab") | {"x-forwarded-for": "forged",
+                                            "X-Forwarded-For": "forged, 192.0.2.7"})
         for url in (prefix, expired, "/proxy" + prefix):
             server.get(url + "/images/top.svs?token=" + TOKENS["all"])
         (site / "seen.jsonl").rename(site / "seen.1")
