@@ -4,11 +4,13 @@
 #include "server/http/http.h"
 #include "server/protocol/routes.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static char root[PATH_MAX / 2];
 static lm_settings settings;
@@ -103,14 +105,24 @@ FILE *site_connect(void)
     return connection;
 }
 
+/* libFuzzer's timer interrupts the wait. */
+static size_t receive(int socket, char *bytes, size_t room)
+{
+    const ssize_t size = TEMP_FAILURE_RETRY(recv(socket, bytes, room, 0));
+    return (size_t)LM_MAX(size, 0);
+}
+
 const char *site_reply(FILE *connection, long *status)
 {
     static char start[8192], rest[1 << 16];
+    const int socket = fileno(connection);
     fflush(connection);
-    const ssize_t size = recv(fileno(connection), start, sizeof start - 1, MSG_WAITALL);
-    site_require(size > 0);
+    size_t size = 0;
+    for (size_t more = 1; more > 0 && size < sizeof start - 1; size += more) {
+        more = receive(socket, start + size, sizeof start - 1 - size);
+    }
     start[size] = '\0';
-    while (recv(fileno(connection), rest, sizeof rest, 0) > 0) {
+    while (receive(socket, rest, sizeof rest) > 0) {
     }
     fclose(connection);
     site_require(strncmp(start, "HTTP/1.", strlen("HTTP/1.")) == 0 && !strstr(start, root));

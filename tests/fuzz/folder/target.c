@@ -7,6 +7,7 @@
 #include "tests/fuzz/site.h"
 #include "tiles/format/openslide/handles.h"
 #include "tiles/format/openslide/stage.h"
+#include "tiles/geo/crs.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,15 +17,19 @@ enum {
     MAX_FILES = 8,
     MAX_IMAGES = 2,
     MAX_NAME = 100,
+    KEPT_SYSTEMS = 128,
 };
 
 static const lm_service *service;
+static const lm_crs *_Atomic kept_systems[KEPT_SYSTEMS];
+static atomic_uint releases;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 __typeof__(clock_gettime) __wrap_clock_gettime;
 __typeof__(lm_openslide_load) __wrap_lm_openslide_load;
 __typeof__(lm_handles_run) __wrap_lm_handles_run;
+__typeof__(lm_crs_release) __real_lm_crs_release, __wrap_lm_crs_release;
 
 /* A source waits for a file that was just written to be a tick old. */
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
@@ -50,6 +55,15 @@ bool __wrap_lm_handles_run(lm_handles *handles, const lm_slide_files *files, lm_
         lm_stage_create(lm_catalog_open_settings(service->catalog).folder, files, error);
     lm_stage_destroy(stage);
     return stage && lm_fail(error, LM_ERROR_UNSUPPORTED, "OpenSlide is left out");
+}
+
+/* PROJ takes longer to set up a CRS than all the rest, so the last ones stay. */
+void __wrap_lm_crs_release(const lm_crs *crs)
+{
+    const lm_crs *oldest = atomic_exchange(&kept_systems[releases++ % KEPT_SYSTEMS], crs);
+    if (oldest) {
+        __real_lm_crs_release(oldest);
+    }
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
