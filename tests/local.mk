@@ -23,4 +23,5 @@ include tests/warp/local.mk
 include tests/engine/local.mk
 include tests/library/local.mk
 include tests/server/local.mk
+include tests/faults/local.mk
 endif
