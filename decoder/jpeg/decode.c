@@ -1,15 +1,22 @@
 #include "decoder/jpeg/jpeg.h"
 
+#include "base/cpu.h"
+
 #include <setjmp.h>
 #include <stdio.h>
 
 #include <jerror.h>
 #include <jpeglib.h>
 
+#if LM_HAVE_AVX2
+#include <immintrin.h>
+#endif
+
 enum {
     /* Each scan is a pass over the whole picture, however few bytes it has. */
     MAX_SCANS = 100,
     ROWS_A_CALL = 16,
+    LANES = 16,
 };
 
 typedef struct {
@@ -79,6 +86,65 @@ static void read_rows(j_decompress_ptr codec, uint8_t *pixels)
     }
 }
 
+#if LM_HAVE_AVX2
+/* Each component is first shuffled so that its samples lie in the lanes where the three vectors of
+ * the result want them. */
+LM_AVX2 static void interleave(uint8_t *rgb, JSAMPARRAY planes[3], size_t row, size_t width)
+{
+    const __m128i order = _mm_setr_epi8(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5);
+    const __m128i first = _mm_setr_epi8(-1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1);
+    const __m128i second = _mm_slli_si128(first, 1);
+    for (size_t x = 0; x < width; x += LANES) {
+        __m128i c[3], *out = (__m128i *)(rgb + 3 * x);
+        for (size_t i = 0; i < 3; i++) {
+            c[i] = _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)(planes[i][row] + x)), order);
+        }
+        const __m128i r = c[0], g = _mm_alignr_epi8(c[1], c[1], 15);
+        const __m128i b = _mm_alignr_epi8(c[2], c[2], 14);
+        _mm_storeu_si128(out, _mm_blendv_epi8(_mm_blendv_epi8(b, g, second), r, first));
+        _mm_storeu_si128(out + 1, _mm_blendv_epi8(_mm_blendv_epi8(r, b, second), g, first));
+        _mm_storeu_si128(out + 2, _mm_blendv_epi8(_mm_blendv_epi8(g, r, second), b, first));
+    }
+}
+
+/* Aperio's tiles are RGB, which libjpeg interleaves a byte at a time. */
+static bool can_read_planes(j_decompress_ptr codec)
+{
+    return codec->jpeg_color_space == JCS_RGB && codec->scale_denom == 1 &&
+           codec->max_h_samp_factor == 1 && codec->max_v_samp_factor == 1 &&
+           codec->image_width % LANES == 0 && lm_cpu_has_avx2();
+}
+
+static void read_planes(j_decompress_ptr codec, uint8_t *pixels)
+{
+    const uint32_t width = codec->output_width;
+    JSAMPARRAY planes[3];
+    for (size_t i = 0; i < 3; i++) {
+        planes[i] = codec->mem->alloc_sarray((j_common_ptr)codec, JPOOL_IMAGE, width, DCTSIZE);
+    }
+    for (size_t top = 0; top < codec->output_height; top += DCTSIZE) {
+        jpeg_read_raw_data(codec, planes, DCTSIZE);
+        for (size_t row = 0; row < DCTSIZE && top + row < codec->output_height; row++) {
+            interleave(pixels + (top + row) * width * 3, planes, row, width);
+        }
+    }
+}
+#endif
+
+static void read_pixels(j_decompress_ptr codec, uint8_t *pixels)
+{
+#if LM_HAVE_AVX2
+    if (can_read_planes(codec)) {
+        codec->raw_data_out = TRUE;
+        jpeg_start_decompress(codec);
+        read_planes(codec, pixels);
+        return;
+    }
+#endif
+    jpeg_start_decompress(codec);
+    read_rows(codec, pixels);
+}
+
 static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const lm_jpeg_info *info,
                    const lm_jpeg_expectation *expected, uint8_t *pixels)
 {
@@ -102,8 +168,7 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
     codec->scale_denom = 1U << expected->reduction;
     /* An only Huffman-coded scan that is cut short also runs into the marker that libjpeg adds. */
     state->may_lack_end = info->common && !jpeg_has_multiple_scans(codec);
-    jpeg_start_decompress(codec);
-    read_rows(codec, pixels);
+    read_pixels(codec, pixels);
     jpeg_finish_decompress(codec);
     return true;
 }
