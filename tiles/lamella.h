@@ -2,7 +2,8 @@
  *
  * Every function may be called from any thread, on any object, at any time; only an object's last
  * close or release must not overlap its other uses. The library never prints and never exits. A
- * function that fails returns false or NULL and fills its `error`, which may be NULL.
+ * function that fails returns false or NULL and fills its `error`, which may be NULL. It fails so
+ * too when given the NULL of a call that failed before.
  *
  * Threads and CUDA start when a read first needs them. After fork(), the child can go on using the
  * library and the parent's images; if CUDA had started, it does so on the CPU. */

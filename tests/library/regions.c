@@ -224,6 +224,23 @@ START_TEST(settings_are_checked_and_can_change)
 }
 END_TEST
 
+START_TEST(the_null_of_a_failed_call_is_an_error)
+{
+    lamella_error errors[6] = {0};
+    uint32_t side;
+    ck_assert(!lamella_image_info(NULL) && !lamella_image_property(NULL, "a"));
+    ck_assert(!lamella_open_associated(NULL, "label", &errors[0]));
+    ck_assert(!lamella_read_profile(NULL, pixels, 1, &errors[1]));
+    ck_assert(!lamella_size_at_mpp(NULL, 1, &side, &side, &errors[2]));
+    ck_assert(!lamella_batch_download(NULL, &errors[3]));
+    ck_assert(!lamella_batch_copy(NULL, 0, &packed, &errors[4]));
+    ck_assert(!lamella_batch_to_dlpack(NULL, &errors[5]));
+    for (size_t i = 0; i < LM_COUNT(errors); i++) {
+        ck_assert_int_eq(errors[i].code, LAMELLA_ERROR_ARGUMENT);
+    }
+}
+END_TEST
+
 START_TEST(device_output_needs_a_gpu)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
@@ -235,7 +252,11 @@ START_TEST(device_output_needs_a_gpu)
     expect_failure(region, (lamella_buffer){pixels, 192, .residency = LAMELLA_DEVICE},
                    LAMELLA_ERROR_DEVICE, error.message);
     ck_assert(lamella_configure(&(lamella_settings){.backend = LAMELLA_BACKEND_CUDA}, NULL));
-    expect_failure(region, packed, LAMELLA_ERROR_DEVICE, error.message);
+    uint8_t stale[8 * 8 * 3];
+    memset(stale, 7, sizeof stale);
+    expect_failure(region, (lamella_buffer){.data = stale, .size = sizeof stale},
+                   LAMELLA_ERROR_DEVICE, error.message);
+    ck_assert_mem_eq(stale, (uint8_t[sizeof stale]){0}, sizeof stale);
     lamella_close(image);
 }
 END_TEST
@@ -253,6 +274,7 @@ int main(void)
     tcase_add_test(tests, a_missing_tile_is_transparent_and_a_damaged_one_fails_alone);
     tcase_add_test(tests, more_regions_than_the_window_and_the_budget_hold);
     tcase_add_test(tests, settings_are_checked_and_can_change);
+    tcase_add_test(tests, the_null_of_a_failed_call_is_an_error);
     tcase_add_test(tests, device_output_needs_a_gpu);
     return scene_run("library", tests);
 }

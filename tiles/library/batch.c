@@ -235,6 +235,9 @@ static bool duplicate(counted_batch *made, const lamella_batch *source, lm_error
 
 const lamella_batch *lamella_batch_download(const lamella_batch *batch, lamella_error *error)
 {
+    if (!lm_require(batch, "batch", error)) {
+        return NULL;
+    }
     lm_error cause;
     counted_batch *made = create(batch->count, LAMELLA_HOST, &cause);
     return hand_over(made, made && duplicate(made, batch, &cause), &cause, error);
@@ -285,6 +288,9 @@ static bool copy_surface(const lamella_surface *surface, const lamella_buffer *b
 bool lamella_batch_copy(const lamella_batch *batch, size_t index, const lamella_buffer *buffer,
                         lamella_error *error)
 {
+    if (!lm_require(batch, "batch", error)) {
+        return false;
+    }
     lm_error cause;
     const bool done = index < batch->count
                           ? copy_surface(&batch->surfaces[index], buffer, &cause)

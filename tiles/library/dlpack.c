@@ -84,6 +84,9 @@ static void describe(struct DLManagedTensor *made, const lamella_batch *batch)
 
 struct DLManagedTensor *lamella_batch_to_dlpack(const lamella_batch *batch, lamella_error *error)
 {
+    if (!lm_require(batch, "batch", error)) {
+        return NULL;
+    }
     if (!is_array(batch)) {
         lm_publish_error(error, &(lm_error){LM_ERROR_ARGUMENT,
                                             "a tensor needs surfaces of one size and format"});

@@ -29,3 +29,13 @@ bool lm_publish_error(lamella_error *to, const lm_error *from)
     }
     return false;
 }
+
+bool lm_require(const void *argument, const char *what, lamella_error *error)
+{
+    lm_error cause;
+    if (argument) {
+        return true;
+    }
+    lm_error_set(&cause, LM_ERROR_ARGUMENT, "the %s is NULL", what);
+    return lm_publish_error(error, &cause);
+}

@@ -8,4 +8,7 @@
 /* Fills `to`, which may be NULL, and returns false. */
 bool lm_publish_error(lamella_error *to, const lm_error *from);
 
+/* False, with an error that names `what`, if `argument` is NULL. */
+bool lm_require(const void *argument, const char *what, lamella_error *error);
+
 #endif

@@ -40,8 +40,9 @@ lm_need lm_tasks_need(const lm_task *tasks, size_t count)
             pixels += (uint64_t)view->width * view->height;
         }
     }
-    return pixels >= LARGE_CALL && (asked += pixels) >= WORTH_A_GPU ? LM_NEED_FAST_ENGINE
-                                                                    : LM_NEED_ENGINE;
+    return pixels >= LARGE_CALL && atomic_fetch_add(&asked, pixels) + pixels >= WORTH_A_GPU
+               ? LM_NEED_FAST_ENGINE
+               : LM_NEED_ENGINE;
 }
 
 static void fail(call *owner, lm_task *task, const lm_error *error)
@@ -209,6 +210,26 @@ static void fill_outside(call *owner, lm_task *task)
     }
 }
 
+static void clear_failed(call *owner, lm_task *tasks, size_t count)
+{
+    for (lm_task *task = tasks; task < tasks + count; task++) {
+        const lm_layout *all = &task->order.layout;
+        if (task->error.code != LM_OK && task->target.buffer.data) {
+            fill(owner, task, (lamella_area){0, 0, all->width, all->height}, false);
+        }
+    }
+}
+
+void lm_tasks_fail(lm_task *tasks, size_t count, const lm_error *error)
+{
+    call owner = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    for (lm_task *task = tasks; task < tasks + count; task++) {
+        fail(&owner, task, error);
+    }
+    clear_failed(&owner, tasks, count);
+    pthread_mutex_destroy(&owner.lock);
+}
+
 static lamella_counters count_since(const lm_engine_totals *before, const call *owner)
 {
     const lm_engine_totals after = lm_engine_read_totals(lm_runtime_engine());
@@ -237,12 +258,7 @@ lamella_counters lm_fulfil(lm_task *tasks, size_t count)
     pthread_mutex_lock(&owner.lock);
     drain_to(&owner, 0);
     pthread_mutex_unlock(&owner.lock);
-    for (lm_task *task = tasks; task < tasks + count; task++) {
-        const lm_layout *all = &task->order.layout;
-        if (task->error.code != LM_OK && task->target.buffer.data) {
-            fill(&owner, task, (lamella_area){0, 0, all->width, all->height}, false);
-        }
-    }
+    clear_failed(&owner, tasks, count);
     pthread_cond_destroy(&owner.drained);
     pthread_mutex_destroy(&owner.lock);
     return count_since(&before, &owner);

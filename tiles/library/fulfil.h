@@ -15,6 +15,9 @@ typedef struct {
 /* What reading these to the host asks of the runtime. */
 lm_need lm_tasks_need(const lm_task *tasks, size_t count);
 
+/* For tasks on the host that cannot be run. Their targets are cleared. */
+void lm_tasks_fail(lm_task *tasks, size_t count, const lm_error *error);
+
 /* Called inside the runtime. The target of a task that fails is cleared. */
 lamella_counters lm_fulfil(lm_task *tasks, size_t count);
 

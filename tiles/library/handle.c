@@ -165,11 +165,14 @@ void lm_handle_destroy(lamella_image *handle)
 
 const lamella_info *lamella_image_info(const lamella_image *image)
 {
-    return &image->info;
+    return image ? &image->info : NULL;
 }
 
 const char *lamella_image_property(const lamella_image *image, const char *name)
 {
+    if (!image || !name) {
+        return NULL;
+    }
     const lamella_property *found = bsearch(
         &name, image->info.properties, image->info.property_count, sizeof *found, compare_names);
     return found ? found->value : NULL;

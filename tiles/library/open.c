@@ -70,7 +70,7 @@ static const lm_file_format *guess_format(const location *place)
 
 bool lamella_recognise(const char *path, uint32_t flags)
 {
-    location place;
+    location place = {0};
     if (!locate(path, &place, NULL)) {
         return false;
     }
@@ -98,7 +98,7 @@ static lamella_image *open_inside(const location *place, uint32_t flags, lm_erro
 lamella_image *lamella_open(const char *path, uint32_t flags, lamella_error *error)
 {
     lm_error cause;
-    location place;
+    location place = {0};
     lamella_image *image = NULL;
     if (flags & ~(uint32_t)KNOWN_FLAGS) {
         lm_error_set(&cause, LM_ERROR_ARGUMENT, "unknown flags 0x%x", flags);
@@ -115,6 +115,9 @@ lamella_image *lamella_open(const char *path, uint32_t flags, lamella_error *err
 lamella_image *lamella_open_associated(const lamella_image *image, const char *name,
                                        lamella_error *error)
 {
+    if (!lm_require(image, "image", error) || !lm_require(name, "name", error)) {
+        return NULL;
+    }
     const lm_image *owner = image->image;
     uint32_t index = 0;
     while (index < owner->associated_count && strcmp(owner->associated[index].name, name) != 0) {
@@ -159,5 +162,6 @@ bool lamella_read_profile(const lamella_image *image, void *profile, size_t size
                           lamella_error *error)
 {
     lm_error cause;
-    return read_profile(image->image, profile, size, &cause) || lm_publish_error(error, &cause);
+    return lm_require(image, "image", error) &&
+           (read_profile(image->image, profile, size, &cause) || lm_publish_error(error, &cause));
 }

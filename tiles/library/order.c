@@ -151,6 +151,9 @@ bool lamella_size_at_mpp(const lamella_image *image, double mpp, uint32_t *width
 {
     lm_view view;
     lm_error cause;
+    if (!lm_require(image, "image", error)) {
+        return false;
+    }
     if (!lm_view_of_mpp(image->image, mpp, &view, &cause)) {
         return lm_publish_error(error, &cause);
     }

@@ -37,28 +37,29 @@ static void await_streams(const lm_task *tasks, size_t count)
     }
 }
 
-static bool run(lm_task *tasks, const lamella_region *regions, const lamella_buffer *buffers,
-                size_t count, lm_error *error)
+static void run(lm_task *tasks, const lamella_region *regions, const lamella_buffer *buffers,
+                size_t count)
 {
+    lm_error error;
     bool wants_gpu = false;
     for (size_t i = 0; i < count; i++) {
         prepare(&tasks[i], regions ? &regions[i] : NULL, buffers ? &buffers[i] : NULL);
         wants_gpu |= lm_target_on_device(&tasks[i].target);
     }
-    const bool has_gpu = wants_gpu && lm_runtime_enter(LM_NEED_GPU, error);
+    const bool has_gpu = wants_gpu && lm_runtime_enter(LM_NEED_GPU, &error);
     if (wants_gpu && !has_gpu) {
-        fail_on_device(tasks, count, error);
+        fail_on_device(tasks, count, &error);
     }
-    if (!has_gpu && !lm_runtime_enter(lm_tasks_need(tasks, count), error)) {
-        return false;
+    if (!has_gpu && !lm_runtime_enter(lm_tasks_need(tasks, count), &error)) {
+        lm_tasks_fail(tasks, count, &error);
+        return;
     }
     await_streams(tasks, count);
     lm_fulfil(tasks, count);
-    if (has_gpu && !lm_runtime_check_gpu(error)) {
-        fail_on_device(tasks, count, error);
+    if (has_gpu && !lm_runtime_check_gpu(&error)) {
+        fail_on_device(tasks, count, &error);
     }
     lm_runtime_leave();
-    return true;
 }
 
 size_t lamella_read_many(const lamella_region *regions, const lamella_buffer *buffers, size_t count,
@@ -67,12 +68,14 @@ size_t lamella_read_many(const lamella_region *regions, const lamella_buffer *bu
     if (count == 0) {
         return 0;
     }
-    lm_error common;
+    static const lm_error no_memory = {LM_ERROR_BUSY, "out of memory"};
     lm_task *tasks = calloc(count, sizeof *tasks);
-    const bool ran = tasks ? run(tasks, regions, buffers, count, &common) : lm_fail_memory(&common);
+    if (tasks) {
+        run(tasks, regions, buffers, count);
+    }
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
-        const lm_error *outcome = ran ? &tasks[i].error : &common;
+        const lm_error *outcome = tasks ? &tasks[i].error : &no_memory;
         failed += outcome->code != LM_OK;
         lm_publish_error(errors ? &errors[i] : NULL, outcome);
     }

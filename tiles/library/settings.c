@@ -31,7 +31,7 @@ static bool parse_threads(const char *text, lamella_settings *settings, lm_error
 static bool parse_backend(const char *text, lamella_settings *settings, lm_error *error)
 {
     static const char *const names[] = {"auto", "cpu", "cuda", NULL};
-    uint32_t index;
+    uint32_t index = 0;
     if (settings->backend) {
         return true;
     }
