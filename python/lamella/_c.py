@@ -72,7 +72,7 @@ class Info(Structure):
         (c_uint32, "width height level_count band_count palette_count property_count"),
         (c_uint32, "associated_count plane_count default_plane type bits"), (c_int32, "background"),
         (c_double, "mpp_x mpp_y magnification nodata"), (c_size_t, "profile_size"),
-        (c_bool, "has_nodata has_mask"))
+        (c_bool, "has_nodata has_mask"), (c_uint32 * 3, "colour_bands"), (c_uint32, "alpha_band"))
 
 
 class Region(Structure):

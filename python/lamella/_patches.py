@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal, Union, overload
 
 import numpy as np
@@ -104,15 +106,26 @@ def to_host(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any])
     return patches
 
 
-def to_device(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
+def to_device(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any],
+              ordinal: int | None) -> DeviceArray:
     settle_offers()
     pointer = _c.read_batch(regions.ctypes.data, len(regions), _c.DEVICE)
     patches, batch = DeviceArray(pointer, shape, dtype), pointer.contents
+    if ordinal not in (None, batch.device):
+        raise _c.Error(f"the library keeps to cuda:{batch.device}, where it started", "device")
     if batch.failed and not batch.size:
         raise batch.surfaces[0].error.exception()
     if batch.failed:
         raise failure((surface.error for surface in batch.surfaces[:batch.count]), patches)
     return patches
+
+
+def reader_for(device: str) -> Callable[..., NDArray[Any] | DeviceArray]:
+    """PyTorch names a tensor's device with its ordinal."""
+    if named := re.fullmatch(r"cuda(?::([0-9]+))?", device):
+        return partial(to_device, ordinal=int(named[1]) if named[1] else None)
+    choice("device", device, ("cpu", "cuda"))
+    return to_host
 
 
 @overload
@@ -129,10 +142,17 @@ def read_patches(images: Source | Sequence[Source], origins: ArrayLike, size: Si
                  device: Literal["cuda"]) -> DeviceArray: ...
 
 
+@overload
+def read_patches(images: Source | Sequence[Source], origins: ArrayLike, size: Size = ..., *,
+                 level: int = ..., mpp: float | None = ..., coordinates: Coordinates = ...,
+                 pixels: Pixels = ..., plane: int = ...,
+                 device: object) -> NDArray[Any] | DeviceArray: ...
+
+
 def read_patches(images: Source | Sequence[Source], origins: ArrayLike, size: Size = 256, *,
                  level: int = 0, mpp: float | None = None, coordinates: Coordinates = "level",
                  pixels: Pixels = "stored", plane: int = 0,
-                 device: str = "cpu") -> NDArray[Any] | DeviceArray:
+                 device: object = "cpu") -> NDArray[Any] | DeviceArray:
     """Reads patches in one batch, as an array of patches x height x width x samples.
 
     images: an `Image` or a path, or one for each patch.
@@ -142,9 +162,9 @@ def read_patches(images: Source | Sequence[Source], origins: ArrayLike, size: Si
     coordinates: whether origins are in the pixels of that level or scale, or of level 0.
     pixels: the stored samples, or an 8-bit picture; "srgb" applies the ICC profile.
     plane: a focal plane, from 1; 0 is the default one.
-    device: "cuda" leaves the patches on the GPU, and fails where there is none.
+    device: "cuda", or a `torch.device`, leaves the patches on the GPU, and fails without one.
     """
-    read = (to_host, to_device)[choice("device", str(device), ("cpu", "cuda"))]
+    read = reader_for(str(device))
     width, height = (unsigned("size", side, 1) for side in np.broadcast_to(size, 2).tolist())
     if mpp is not None and not mpp > 0:
         raise ValueError(f"mpp must be positive, not {mpp}")

@@ -192,6 +192,12 @@ def test_a_device_array_is_taken_with_no_copy(small):
     assert address(read((0, 0), (0, 0))) == first
 
 
+def test_a_device_may_have_an_ordinal(small):
+    assert emulated.read_patches(small, [(0, 0)], 8, device="cuda:0").device == 0
+    with pytest.raises(emulated.Error, match="keeps to cuda:0"):
+        emulated.read_patches(small, [(0, 0)], 8, device="cuda:1")
+
+
 def test_device_output_needs_a_gpu(slide):
     script = f"""import lamella
 try: lamella.read_patches({str(slide)!r}, [(0, 0)], device="cuda")
