@@ -32,6 +32,7 @@ include cuda/local.mk
 include tiles/local.mk
 include plugins/gdal/local.mk
 include server/local.mk
+include plugins/openslide/local.mk
 include tools/local.mk
 include bench/local.mk
 include docs/local.mk

@@ -15,6 +15,7 @@ PKG_CHECK_MODULES([CORE], [libtiff-4 >= 4.5 libjpeg spng libisal libxxhash lcms2
 # Only its headers: libcurl is loaded when a URL is served.
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.87])
 PKG_CHECK_MODULES([SERVER], [libmicrohttpd >= 0.9.75 jansson gnutls])
+PKG_CHECK_MODULES([DROP_IN], [libtiff-4 nettle])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 # OpenJPEG writes the sample slide and checks our pixels. The product never links it.
 PKG_CHECK_MODULES([OPENJPEG], [libopenjp2], [have_openjpeg=yes], [have_openjpeg=no])

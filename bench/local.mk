@@ -13,6 +13,7 @@ EXTRA_DIST += bench/product_rows.py
 EXTRA_DIST += bench/driver_rows.py bench/peers/gdal_reader.py
 EXTRA_DIST += bench/overload_rows.py
 EXTRA_DIST += bench/listing_rows.py bench/strip_rows.py
+EXTRA_DIST += bench/drop_in_reader.py bench/drop_in_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
 EXTRA_DIST += bench/soak.py bench/soak_files.py bench/soak_requests.py
 EXTRA_DIST += bench/node_rows.py bench/proxy.py bench/sizing.py
@@ -46,6 +47,6 @@ bench/bench-openjph: bench/peers/openjph.cpp bench/harness.o
 .PHONY: bench bench-peers
 bench-peers: bench/bench-bare-http bench/bench-nvjpeg2000 bench/bench-openjpeg bench/bench-openjph
 
-bench: lamella$(EXEEXT) liblamella.la $(gdalplugin_LTLIBRARIES) bench-peers
+bench: lamella$(EXEEXT) liblamella.la $(gdalplugin_LTLIBRARIES) $(dropin_SCRIPTS) bench-peers
 	PATH="$(abs_builddir):$(abs_builddir)/bench:$$PATH:/usr/sbin:/usr/lib/iipimage-server" \
 	  $(PYTHON) $(srcdir)/bench/run.py $(BENCH_FLAGS)

@@ -26,6 +26,7 @@ from pathlib import Path
 import decode_rows
 import deep_zoom_rows
 import driver_rows
+import drop_in_rows
 import http_rows
 import inputs
 import listing_rows
@@ -44,6 +45,7 @@ from model import Bench, Details, Failed, Row, Skipped
 ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_rows.band_rows(),
         *patch_rows.rows(),
         *driver_rows.rows(),
+        *drop_in_rows.rows(),
         *window_rows.rows(), *map_rows.rows(),
         *product_rows.rows(),
         *overload_rows.rows(), *node_rows.rows(),

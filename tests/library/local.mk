@@ -21,3 +21,7 @@ tests_library_surfaces_gpu_LDADD = $(library_test_libs) $(test_libs)
 tests_library_liblamella_la_SOURCES =
 tests_library_liblamella_la_LIBADD = tiles/libinterface.la libcore.la tests/libemulator.la
 tests_library_liblamella_la_LDFLAGS = $(liblamella_flags) -rpath $(libdir)
+
+TESTS += tests/library/test_drop_in.py tests/library/test_drop_in_clients.py
+EXTRA_DIST += tests/library/test_drop_in.py tests/library/test_drop_in_clients.py \
+  tests/library/openslide_binding.py

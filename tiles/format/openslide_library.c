@@ -61,15 +61,14 @@ static bool bind_functions(void *library)
     return true;
 }
 
-/* OpenSlide calls its own public functions. Where the drop-in is in the global scope, only deep
- * binding keeps those calls from landing there. */
+/* OpenSlide calls its own public functions. Where the drop-in is in the global scope, those calls
+ * land there and are passed back. Deep binding would break sanitizers and preloaded allocators. */
 static bool load_file(const char *path)
 {
     if (path[0] != '/' || access(path, F_OK) != 0) {
         return false;
     }
-    const int binding = dlsym(RTLD_DEFAULT, "lamella_drop_in") ? RTLD_DEEPBIND : 0;
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | binding);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         lm_log(LM_LOG_WARNING, "cannot load OpenSlide: %s", dlerror());
         return false;

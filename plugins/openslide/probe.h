@@ -1,0 +1,33 @@
+/* What OpenSlide would make of a file. It has simpler rules for a TIFF's levels than Lamella, and a
+ * hash of the file's own bytes, so this asks libtiff. */
+#ifndef LM_PLUGINS_OPENSLIDE_PROBE_H
+#define LM_PLUGINS_OPENSLIDE_PROBE_H
+
+#include "tiles/lamella.h"
+
+typedef struct {
+    int file;
+    struct tiff *tiff; /* NULL for DICOM */
+    /* "aperio", "dicom" or "generic-tiff"; NULL if the file can be none of them. Another scanner's
+     * TIFF, or DICOM that is no slide, also has one: lamella_open tells. */
+    const char *vendor;
+    bool lacks_tiles; /* an Aperio slide does; known after lm_probe_levels */
+} lm_probe;
+
+/* Always close it. */
+lm_probe lm_probe_open(const char *path);
+void lm_probe_close(lm_probe *probe);
+
+/* The image's levels that OpenSlide lists, a bit for each. 0 if it lists one that the image lacks.
+ * A TIFF is left at the smallest. */
+uint64_t lm_probe_levels(lm_probe *probe, const lamella_info *info);
+
+enum {
+    LM_QUICKHASH_SIZE = 65
+};
+
+/* After lm_probe_levels. "" where the smallest level is too large or cannot be read. */
+void lm_probe_quickhash(const lm_probe *probe, const lamella_image *image,
+                        char text[LM_QUICKHASH_SIZE]);
+
+#endif
