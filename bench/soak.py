@@ -2,7 +2,7 @@
 """Loads a server with slides and maps in every protocol, while its files change under it.
 
 Files are replaced, copied over, overwritten, truncated, moved and deleted, and some clients leave
-early. A witness, which is a second server on the CPU, has every edition of every file, unchanging.
+early. A witness, a second server with no GPU and its own budget, has every edition of every file.
 A sampled answer must have exactly the pixels that the witness gives for one edition that the file
 held meanwhile; regions of grown slides must also match OpenJPEG's. The run fails on any other
 answer, on a crash, and if its last third needs more memory or descriptors than its second.
@@ -211,7 +211,7 @@ def soak_in(work: Path, options: argparse.Namespace) -> Details:
                archive.root, "--listen", f"{LOOPBACK}:0", "--backend", options.backend,
                "--memory", options.memory, "--gpu-memory", options.gpu_memory, "--open-files", 16]
     with (servers.lamella(lamella, work / "editions", "--backend", "cpu", "--read-ahead", "off",
-                          "--memory", options.memory) as witness, servers.serve(command) as server):
+                          "--memory", "512M") as witness, servers.serve(command) as server):
         soak, before = Soak(options, archive, server, witness), metrics.read(server)
         soak.run()
         return soak.conclude(before)

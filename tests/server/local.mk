@@ -10,6 +10,7 @@ server_python_tests = \
   tests/server/test_corpus.py \
   tests/server/test_decode.py \
   tests/server/test_deep_zoom.py \
+  tests/server/test_deployment.py \
   tests/server/test_device.py \
   tests/server/test_dicom.py \
   tests/server/test_files.py \
@@ -40,7 +41,7 @@ server_python_tests = \
 TESTS += tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
 EXTRA_DIST += tests/server/stores.py
-EXTRA_DIST += tests/server/browser.py
+EXTRA_DIST += tests/server/browser.py tests/server/alerts.yml
 EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
   tests/server/tiff_reference.py tests/server/tiffs.py \
   tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest
