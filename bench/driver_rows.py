@@ -18,7 +18,9 @@ import inputs
 from model import HERE, MS, Bench, Failed, Result, Row, Skipped, output_of, program
 
 TABLE, OURS, THEIRS = "A whole Sentinel-2 band through GDAL", "LAMELLA", "JP2OpenJPEG"
-CPU_READS, GPU_READS = 2, 7
+CPU_READS, GPU_READS = 1, 7
+WORK = {"rasterio": "One RasterIO", "translate": "gdal_translate",
+        "translate16": "gdal_translate -co NBITS=16"}
 
 
 def copies(bench: Bench) -> list[Path]:
@@ -53,11 +55,11 @@ def settings(bench: Bench, driver: str, backend: str) -> list[str]:
     return chosen
 
 
-def result(bench: Bench, call: str, driver: str, backend: str, seconds: float,
+def result(bench: Bench, row: str, driver: str, backend: str, seconds: float,
            details: dict[str, object]) -> list[Result]:
     where = "GPU" if backend == "cuda" else f"{bench.cores} cores"
-    against = f"driver-{call.lower().removeprefix('gdal_')}-openjpeg" if driver == OURS else None
-    return [Result(TABLE, f"{call}, {where}", "Lamella" if driver == OURS else THEIRS,
+    against = f"driver-{row}-openjpeg" if driver == OURS else None
+    return [Result(TABLE, f"{WORK[row]}, {where}", "Lamella" if driver == OURS else THEIRS,
                    1000 * seconds, MS, against=against, details=details)]
 
 
@@ -68,7 +70,7 @@ def raster_io(bench: Bench, driver: str, backend: str) -> list[Result]:
     if {read["crc"] for read in figures["reads"]} != {true_crc(bench)}:
         raise Failed("the pixels are not OpenJPEG's")
     seconds = statistics.median(read["seconds"] for read in figures["reads"])
-    return result(bench, "RasterIO", driver, backend, seconds, figures)
+    return result(bench, "rasterio", driver, backend, seconds, figures)
 
 
 def children_cpu_seconds() -> float:
@@ -76,20 +78,22 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def translate(bench: Bench, driver: str) -> list[Result]:
-    """The whole process, which writes an uncompressed GeoTIFF."""
+def translate(bench: Bench, row: str, driver: str) -> list[Result]:
+    """The whole process, which writes an uncompressed GeoTIFF. Unless told otherwise, GDAL packs
+    that to the band's 15 bits, on one thread and nearly as slowly as we decode on one."""
     command = [*settings(bench, driver, "cpu"), program("gdal_translate")]
     if f" {driver} " not in output_of("env", *command, "--formats"):
         raise Skipped(f"GDAL has no {driver} driver")
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         copy, samples = Path(folder, "band.tif"), Path(folder, "band.raw")
         start, cpu_start = time.monotonic(), children_cpu_seconds()
-        output_of("env", *command, "-if", driver, inputs.band_10m(bench), copy)
+        output_of("env", *command, *WORK[row].split()[1:], "-if", driver,
+                  inputs.band_10m(bench), copy)
         seconds, cpu_seconds = time.monotonic() - start, children_cpu_seconds() - cpu_start
         output_of("gdal_translate", "-of", "ENVI", copy, samples)
         if zlib.crc32(samples.read_bytes()) != true_crc(bench):
             raise Failed("the pixels are not OpenJPEG's")
-    return result(bench, "gdal_translate", driver, "cpu", seconds, {"cpu_seconds": cpu_seconds})
+    return result(bench, row, driver, "cpu", seconds, {"cpu_seconds": cpu_seconds})
 
 
 def rows() -> Iterator[Row]:
@@ -98,5 +102,6 @@ def rows() -> Iterator[Row]:
                                   ("openjpeg", THEIRS, "cpu")):
         yield Row(f"driver-rasterio-{name}", partial(raster_io, driver=driver, backend=backend),
                   needs)
-    for name, driver in (("cores", OURS), ("openjpeg", THEIRS)):
-        yield Row(f"driver-translate-{name}", partial(translate, driver=driver), needs)
+    for row in "translate", "translate16":
+        for name, driver in (("cores", OURS), ("openjpeg", THEIRS)):
+            yield Row(f"driver-{row}-{name}", partial(translate, row=row, driver=driver), needs)

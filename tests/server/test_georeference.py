@@ -218,6 +218,24 @@ def test_an_aux_file_outranks_the_image_and_describes_its_bands(server, folder):
     assert (found["nodata"], found["bits"]) == (7, 11)
 
 
+def test_band_names_follow_a_jp2s_colours_into_their_order(server, folder):
+    path = translate(folder, "bgr.jp2", "-of JP2OpenJPEG -co REVERSIBLE=YES -co QUALITY=100 "
+                     "-colorinterp blue,green,red")
+    path.with_suffix(".jp2.aux.xml").write_text("<PAMDataset>{}</PAMDataset>".format("".join(
+        f'<PAMRasterBand band="{number}"><Description>B0{number + 1}</Description></PAMRasterBand>'
+        for number in (1, 2, 3))))
+    names = [band["name"] for band in describe(server, path.name)["channels"]]
+    assert names == ["B04", "B03", "B02"]
+    assert np.array_equal(stored(server, path.name), SCENE[..., ::-1])
+
+
+def test_a_region_keeps_a_crs_that_is_on_no_map(server, folder):
+    path = write(folder / "mars.tif", SCENE, crs="+proj=eqc +R=3396190")
+    assert "no transform" in describe(server, path.name)["map_problem"]
+    (folder / "cut.tif").write_bytes(server.get("/region/mars.tif?format=tif").body)
+    assert gdal.Open(str(folder / "cut.tif")).GetSpatialRef().GetSemiMajor() == 3396190
+
+
 def test_a_setting_supplies_nodata(server, folder):
     write(folder / "mended/collar.jp2", np.pad(SCENE[..., 0], 20), *LOSSLESS)
     alpha = server.get("/tiles/mended/collar.jp2/0/0/0.png?grid=pixel").pixels("RGBA")[..., 3]

@@ -40,7 +40,7 @@ def read_band(band, window):
     values = band.ReadAsArray(*window)
     if band.GetMetadataItem("PIXELTYPE", "IMAGE_STRUCTURE") == "SIGNEDBYTE":
         return values.view(np.int8)
-    return values.astype(np.float32) if values.dtype == np.float64 else values
+    return values.astype(np.float32) if values.itemsize == 8 else values
 
 
 def assert_like_gdal(path, side=640):
@@ -67,6 +67,8 @@ def assert_like_gdal(path, side=640):
     (noise((110, 150, 2), "float32"), TILED + "COMPRESS=DEFLATE PREDICTOR=3"),
     (noise((110, 150), "float64"), "COMPRESS=DEFLATE PREDICTOR=3 BIGTIFF=YES"),
     (noise((110, 150), "float64"), "COMPRESS=LZW PREDICTOR=2 ENDIANNESS=BIG"),
+    (noise((110, 150), "int32").astype(np.int64) * 9, "COMPRESS=LZW PREDICTOR=2 ENDIANNESS=BIG"),
+    (noise((110, 150, 2), "uint32").astype(np.uint64) << 32, TILED),
     (noise((110, 150), "float32"), TILED + "COMPRESS=LERC_ZSTD"),
     (np.where(VALID, noise((110, 150), "float32"), np.nan), TILED + "COMPRESS=LERC_DEFLATE"),
     (noise((110, 150), "float32"), "NBITS=16"),

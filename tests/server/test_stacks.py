@@ -151,6 +151,16 @@ def test_a_map_tile_is_that_of_the_bands_file(server, folder):
         assert ours[1].any() and all(map(np.array_equal, ours, alone))
 
 
+def test_a_products_first_tile_decodes_only_its_window(server, folder):
+    zoom, column, row = tiles_over(band_file(folder, "B08"), 16, [(0.62, 0.62)])[0]
+    urls = [f"/tiles/{L1C}/{zoom}/{column + step}/{row}.png?bidx=B01,B08,B11" for step in (0, 1)]
+    name = "lamella_cells_decoded_total"
+    before, tiles = server.metric(name), [server.get(url).pixels() for url in urls]
+    assert server.metric(name) - before == 2  # the window, and then the cell
+    with serve(folder) as other:
+        assert np.array_equal([other.get(url).pixels() for url in urls[::-1]], tiles[::-1])
+
+
 def test_ndvi_and_points_take_the_offset(server, folder):
     red, nir = (on_grid(folder, name) - 1000.0 for name in ("B04", "B08"))
     url = f"/tiles/{L2A}/2/1/1.png?grid=pixel&expression=(B08-B04)/(B08%2BB04)"

@@ -151,7 +151,7 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_data(tmp_path):
 @pytest.mark.parametrize("tags, cause", [
     ({tiffs.COMPRESSION: 50002}, "jpeg xl"),
     ({tiffs.COMPRESSION: 7, tiffs.BITS: [12] * 3}, "12-bit"),
-    ({tiffs.BITS: [64] * 3}, "64-bit"), ({tiffs.PHOTOMETRIC: 32803}, "photometric"),
+    ({tiffs.BITS: [48] * 3}, "48-bit"), ({tiffs.PHOTOMETRIC: 32803}, "photometric"),
 ])
 def test_what_cannot_be_read_is_a_415_that_says_why(tmp_path, tags, cause):
     assert_refused(assemble(tmp_path / "a.tif", page(RGB, 64, tags)), 415, cause)

@@ -163,6 +163,20 @@ def test_an_image_around_a_pole_goes_all_round(server, folder, crs):
     assert shown[0 if north else -1].all() and not shown[128].any()
 
 
+@pytest.mark.parametrize("column", [7, 6])
+def test_an_image_past_its_projections_rim_ends_there(server, folder, column):
+    """MODIS tiles h07v03 and h06v03, of which a half or only a corner is on the Earth."""
+    side = 1111950.52
+    transform = ((column - 18) * side, side / 400, 0, 6 * side, 0, -side / 400)
+    path = write(folder / f"modis{column}.tif", SMALL, transform=transform,
+                 crs="+proj=sinu +R=6371007.181")
+    described = metadata(server, path)
+    north = np.degrees(np.arccos((17 - column) / 18))
+    east = (column - 17) * 10 / np.cos(np.radians(50))
+    assert described["bounds"] == pytest.approx([-180, 50, east, north], abs=0.01)
+    assert_as_gdalwarp(server, path, [tile_at(-179, 50.5, described["map"]["max_zoom"])])
+
+
 @pytest.mark.parametrize("west", [-180, 0])
 def test_the_whole_world_has_no_gap(server, folder, west):
     path = write(folder / f"world{west}.tif", SCENE[:360, :720], crs="EPSG:4326",

@@ -220,14 +220,19 @@ static lm_component component(const lm_image_file *file, uint32_t level, uint32_
                           .origin_y = reduce(info_of(file)->y0, level)};
 }
 
+lm_layout lm_jpeg2000_window_layout(lm_layout samples, lm_cell_key key)
+{
+    samples.width = key.component;
+    samples.height = key.treatment;
+    return samples;
+}
+
 static lm_layout cell_layout(const lm_image_file *file, lm_cell_key key)
 {
     lm_level level = file->image.levels[key.level];
     lm_layout layout = file->image.picture;
     if (key.kind == LM_CELL_WINDOW) {
-        layout.width = key.component;
-        layout.height = key.treatment;
-        return layout;
+        return lm_jpeg2000_window_layout(layout, key);
     }
     if (key.kind == LM_CELL_COMPONENT) {
         layout = component(file, key.level, key.component).layout;

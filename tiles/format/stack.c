@@ -76,6 +76,7 @@ static void describe_bands(lm_image_file *file, lm_stack *stack)
     image->picture.bands = (uint16_t)stack->count;
     image->bands = stack->descriptions;
     image->levels = stack->levels;
+    image->cuts_windows = stack->planned;
     const uint64_t most = lm_jpeg2000_cell_samples(file) / stack->count;
     for (uint32_t i = 0; i < image->level_count; i++) {
         lm_level *level = &stack->levels[i];
@@ -203,6 +204,9 @@ const lm_image *lm_image_select_bands(const lm_image *image, uint16_t *bands, ui
 
 lm_layout lm_stack_cell_layout(const lm_image_file *file, lm_cell_key key)
 {
+    if (key.kind == LM_CELL_WINDOW) {
+        return lm_jpeg2000_window_layout(file->image.picture, key);
+    }
     return lm_window_layout(file->image.picture, &file->image.levels[key.level], key);
 }
 

@@ -230,8 +230,9 @@ lm_fragment *lm_stack_plan(const lm_image_file *file, lm_cell_key key, lm_error 
 {
     const lm_stack *stack = file->stack;
     const lm_layout output = lm_stack_cell_layout(file, key);
-    const uint32_t left = key.column * stack->levels[key.level].tile_width;
-    const uint32_t top = key.row * stack->levels[key.level].tile_height;
+    const bool on_grid = key.kind != LM_CELL_WINDOW;
+    const uint32_t left = key.column * (on_grid ? stack->levels[key.level].tile_width : 1);
+    const uint32_t top = key.row * (on_grid ? stack->levels[key.level].tile_height : 1);
     joining join = {stack, {left, left + output.width}, {top, top + output.height}, NULL};
     piece pieces[LM_MAX_STACK_BANDS];
     size_t count = 0;

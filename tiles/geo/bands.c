@@ -7,6 +7,10 @@
 enum {
     MAX_NAME = 256,
     MAX_COLOURS = 1 << 16,
+    /* GDALColorInterp */
+    GDAL_RED = 3,
+    GDAL_ALPHA = 6,
+    RANK_OTHER = 3,
 };
 
 /* An image has one nodata, so its bands must agree. */
@@ -64,6 +68,35 @@ static bool read_band(lm_image_file *file, void *from, lm_band *band, lm_error *
     return !name[0] || band->name;
 }
 
+/* GDAL numbers a JP2 file's components. Our bands are its red, green and blue, then the others, and
+ * alpha last. */
+static int rank_of(const lm_image_file *file, void *band)
+{
+    const int role = lm_gdal.GDALGetRasterColorInterpretation(band);
+    if (file->format != &lm_jpeg2000_format || file->settings.unmapped) {
+        return RANK_OTHER;
+    }
+    if (role >= GDAL_RED && role < GDAL_ALPHA) {
+        return role - GDAL_RED;
+    }
+    return role == GDAL_ALPHA ? RANK_OTHER + 1 : RANK_OTHER;
+}
+
+static bool read_in_order(lm_image_file *file, void *dataset, lm_band *bands, lm_error *error)
+{
+    const int count = lm_gdal.GDALGetRasterCount(dataset);
+    const lm_band *end = bands + file->image.picture.bands;
+    for (int rank = 0; rank <= RANK_OTHER + 1; rank++) {
+        for (int number = 1; number <= count && bands < end; number++) {
+            void *band = lm_gdal.GDALGetRasterBand(dataset, number);
+            if (rank_of(file, band) == rank && !read_band(file, band, bands++, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 bool lm_geo_read_bands(lm_image_file *file, void *dataset, lm_error *error)
 {
     lm_image *image = &file->image;
@@ -75,11 +108,11 @@ bool lm_geo_read_bands(lm_image_file *file, void *dataset, lm_error *error)
     if (!bands) {
         return false;
     }
-    for (int i = 0; i < image->picture.bands; i++) {
-        bands[i] = image->bands ? image->bands[i] : bands[i];
-        if (!read_band(file, lm_gdal.GDALGetRasterBand(dataset, i + 1), &bands[i], error)) {
-            return false;
-        }
+    if (image->bands) {
+        memcpy(bands, image->bands, image->picture.bands * sizeof *bands);
+    }
+    if (!read_in_order(file, dataset, bands, error)) {
+        return false;
     }
     image->bands = bands;
     read_nodata(image, dataset);

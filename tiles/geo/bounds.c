@@ -5,18 +5,24 @@
 
 enum {
     STEPS = 32,
+    HALVINGS = 24,
     /* A stretch of longitude this short with no point in it may be chance. */
     SMALLEST_GAP = 360 / STEPS + 2,
 };
 
 typedef struct {
-    const lm_geo *geo;
+    lm_geo *geo;
     double width, height;
     double south, north;
     /* Of the points in each whole degree from -180. A degree with none has west above east. */
     double west[360], east[360];
     bool holed; /* some of the image is not on the Earth */
 } survey;
+
+typedef struct {
+    double column, row;
+    bool on_earth;
+} place;
 
 static void add_point(survey *found, double lon, double lat)
 {
@@ -28,31 +34,73 @@ static void add_point(survey *found, double lon, double lat)
     found->north = fmax(found->north, fmin(lat, 90));
 }
 
-static bool survey_row(survey *found, double row, lm_error *error)
+static void add_pixel(survey *found, double column, double row)
+{
+    lm_geo *geo = found->geo;
+    geo->first_column = fmin(geo->first_column, column);
+    geo->last_column = fmax(geo->last_column, column);
+    geo->first_row = fmin(geo->first_row, row);
+    geo->last_row = fmax(geo->last_row, row);
+}
+
+/* Adds those of at most a row of points that are on the Earth, and marks them. */
+static bool try_places(survey *found, place *places, size_t count, lm_error *error)
 {
     double x[STEPS + 1];
     double y[STEPS + 1];
-    for (int i = 0; i <= STEPS; i++) {
-        x[i] = found->width * i / STEPS;
-        y[i] = row;
+    for (size_t i = 0; i < count; i++) {
+        x[i] = places[i].column;
+        y[i] = places[i].row;
     }
-    if (!found->geo->transform(found->geo, LM_GEO_PIXEL_TO_LONLAT, STEPS + 1, x, y, error)) {
+    if (!found->geo->transform(found->geo, LM_GEO_PIXEL_TO_LONLAT, count, x, y, error)) {
         return false;
     }
-    for (int i = 0; i <= STEPS; i++) {
+    for (size_t i = 0; i < count; i++) {
         /* Metres that were taken for degrees are far past a pole; a grid's rim is only just. */
-        if (fabs(y[i]) < 100) {
+        places[i].on_earth = fabs(y[i]) < 100;
+        found->holed |= !places[i].on_earth;
+        if (places[i].on_earth) {
             add_point(found, x[i], y[i]);
-        } else {
-            found->holed = true;
+            add_pixel(found, places[i].column, places[i].row);
         }
     }
     return true;
 }
 
-/* Adds those of every second degree along a parallel that are in the image, and their surroundings.
- */
-static bool survey_parallel(survey *found, double lat, double around, lm_error *error)
+/* Closes in on the rim, if it lies between two neighbours. */
+static bool find_rim(survey *found, place a, place b, lm_error *error)
+{
+    for (int i = 0; i < HALVINGS && a.on_earth != b.on_earth; i++) {
+        place middle = {(a.column + b.column) / 2, (a.row + b.row) / 2, false};
+        if (!try_places(found, &middle, 1, error)) {
+            return false;
+        }
+        *(middle.on_earth == a.on_earth ? &a : &b) = middle;
+    }
+    return true;
+}
+
+static bool survey_grid(survey *found, lm_error *error)
+{
+    place rows[2][STEPS + 1];
+    bool ok = true;
+    for (int step = 0; ok && step <= STEPS; step++) {
+        place *row = rows[step % 2];
+        const place *above = rows[1 - step % 2];
+        for (int i = 0; i <= STEPS; i++) {
+            row[i] = (place){found->width * i / STEPS, found->height * step / STEPS, false};
+        }
+        ok = try_places(found, row, STEPS + 1, error);
+        for (int i = 0; ok && i <= STEPS; i++) {
+            ok = (i == 0 || find_rim(found, row[i - 1], row[i], error)) &&
+                 (step == 0 || find_rim(found, above[i], row[i], error));
+        }
+    }
+    return ok;
+}
+
+/* Adds those of every second degree along a parallel that are in the image. */
+static bool survey_parallel(survey *found, double lat, lm_error *error)
 {
     double x[180];
     double y[180];
@@ -65,8 +113,8 @@ static bool survey_parallel(survey *found, double lat, double around, lm_error *
     }
     for (int i = 0; i < 180; i++) {
         if (x[i] >= 0 && x[i] <= found->width && y[i] >= 0 && y[i] <= found->height) {
-            add_point(found, 2 * i - 179 - around, lat - around);
-            add_point(found, 2 * i - 179 + around, lat + around);
+            add_point(found, 2 * i - 179, lat);
+            add_pixel(found, x[i], y[i]);
         }
     }
     return true;
@@ -103,15 +151,14 @@ bool lm_geo_find_bounds(lm_geo *geo, const lm_layout *picture, lm_error *error)
         found.west[i] = INFINITY;
         found.east[i] = -INFINITY;
     }
-    bool ok = true;
-    for (int i = 0; ok && i <= STEPS; i++) {
-        ok = survey_row(&found, found.height * i / STEPS, error);
-    }
-    /* The edge of a disc lies between the points. */
+    geo->first_column = geo->first_row = INFINITY;
+    geo->last_column = geo->last_row = -INFINITY;
+    bool ok = survey_grid(&found, error);
+    /* Near a rim, neighbours on the grid are far apart on the Earth. */
     for (int lat = -89; ok && found.holed && lat < 90; lat += 2) {
-        ok = survey_parallel(&found, lat, 2, error);
+        ok = survey_parallel(&found, lat, error);
     }
-    if (!ok || !survey_parallel(&found, -90, 0, error) || !survey_parallel(&found, 90, 0, error)) {
+    if (!ok || !survey_parallel(&found, -90, error) || !survey_parallel(&found, 90, error)) {
         return false;
     }
     geo->bounds = enclose(&found);

@@ -14,6 +14,7 @@ enum {
     EAST_THEN_NORTH = 0, /* OAMS_TRADITIONAL_GIS_ORDER */
     MAX_IDLE = 32,
     PROBES = 9,
+    ROUGHEST_INVERSE = 1000, /* in a projection's units, and as much again for every 100,000 */
     TRANSFORM_BYTES = 48 << 10,
     SYSTEM_BYTES = 4 * TRANSFORM_BYTES,
 };
@@ -112,10 +113,36 @@ static bool project_near_side(shared_system *system, size_t count, double *x, do
     return true;
 }
 
+/* Past the rim of a projection such as the sinusoidal, PROJ goes on round the world. Those points
+ * come back on the other side. A projection that repeats has no rim. */
+static bool unproject_within_rim(shared_system *system, size_t count, double *x, double *y,
+                                 lm_error *error)
+{
+    double before[2][LM_CRS_MAX_POINTS];
+    double back[2][LM_CRS_MAX_POINTS];
+    const size_t size = count * sizeof *x;
+    memcpy(before[0], x, size);
+    memcpy(before[1], y, size);
+    if (!run(system, true, count, x, y, error) ||
+        !run(system, false, count, memcpy(back[0], x, size), memcpy(back[1], y, size), error)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const double miss = hypot(back[0][i] - before[0][i], back[1][i] - before[1][i]);
+        if (!(miss < ROUGHEST_INVERSE * (1 + hypot(before[0][i], before[1][i]) / 1e5))) {
+            x[i] = y[i] = NAN;
+        }
+    }
+    return true;
+}
+
 bool lm_crs_transform(const lm_crs *crs, bool to_lonlat, size_t count, double *x, double *y,
                       lm_error *error)
 {
     shared_system *system = (shared_system *)crs;
+    if (to_lonlat && crs->period == 0) {
+        return unproject_within_rim(system, count, x, y, error);
+    }
     return system->geostationary && !to_lonlat ? project_near_side(system, count, x, y, error)
                                                : run(system, to_lonlat, count, x, y, error);
 }
@@ -143,7 +170,7 @@ static bool matches(const char *text, const char *pattern)
 
 /* GDAL takes any other text for the name of a file or a URL, and PROJ opens the files that some
  * parameters name. */
-static bool check_definition(const char *text, lm_error *error)
+bool lm_crs_check(const char *text, lm_error *error)
 {
     if (!matches(text, "^((EPSG|ESRI|OGC|IGNF):[a-z0-9_+]+$|urn:ogc:def:crs[a-z0-9_:.,]+$|"
                        "\\+(proj|init)=|(PROJCS|GEOGCS|GEOCCS|COMPD_CS|LOCAL_CS|PROJCRS|GEOGCRS|"
@@ -308,7 +335,7 @@ static shared_system *share(const char *definition, const lm_budget *budget, sha
 const lm_crs *lm_crs_acquire(const char *definition, lm_budget *budget, lm_error *error)
 {
     shared_system *found = share(definition, budget, NULL);
-    if (!found && check_definition(definition, error)) {
+    if (!found && lm_crs_check(definition, error)) {
         shared_system *made = create(definition, NULL, budget, error);
         found = made ? share(definition, budget, made) : NULL;
         if (found != made) {

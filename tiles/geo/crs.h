@@ -33,4 +33,7 @@ char *lm_crs_definition(void *reference);
 bool lm_crs_transform(const lm_crs *crs, bool to_lonlat, size_t count, double *x, double *y,
                       lm_error *error);
 
+/* Whether PROJ may be given this text: it is a definition, and names no file or URL. */
+bool lm_crs_check(const char *text, lm_error *error);
+
 #endif

@@ -40,6 +40,9 @@ struct lm_geo {
     const lm_control_point *control_points; /* where there is no affine transform */
     uint32_t control_point_count;
     lm_geo_bounds bounds;
+    /* The columns and rows between which the image is on the Earth. Only one that passes the rim of
+     * its projection has others. */
+    double first_column, last_column, first_row, last_row;
     /* Where x repeats around the world, as in longitudes or a cylindrical projection: how many
      * columns and rows further the same place lies again. Otherwise both are 0. A transform to
      * pixels may then give any of the repeats. */

@@ -194,6 +194,10 @@ static bool place(lm_image_file *file, const lm_dataset_files *files, const find
     placement->crs = crs;
     geo->crs = crs ? crs->name : NULL;
     geo->wkt = crs ? crs->wkt : NULL;
+    /* That of another planet or a building site is on no map, but copies of the image keep it. */
+    if (!crs && found->crs && !file->settings.crs && lm_crs_check(found->crs, NULL)) {
+        geo->crs = geo->wkt = lm_image_keep_text(file, found->crs, strlen(found->crs), error);
+    }
     const bool swap = crs && crs->reversed && found->north_first && !file->settings.crs;
     if (!keep_placement(file, found, swap, geo, error)) {
         return false;

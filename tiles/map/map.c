@@ -37,12 +37,15 @@ static double width_of(const lm_geo_bounds *metres)
 
 static void place_probes(const lm_image *image, double *x, double *y)
 {
+    const lm_geo *geo = image->geo;
+    const double width = geo->last_column - geo->first_column,
+                 height = geo->last_row - geo->first_row;
     for (size_t i = 0; i < (size_t)PROBES * PROBE_POINTS; i++) {
         const size_t probe = i / PROBE_POINTS, point = i % PROBE_POINTS;
         const size_t column = probe % PROBES_ACROSS, row = probe / PROBES_ACROSS;
-        x[i] = image->picture.width * ((double)column + 0.5) / PROBES_ACROSS +
+        x[i] = geo->first_column + width * ((double)column + 0.5) / PROBES_ACROSS +
                (point == 1 ? PROBE_PIXELS : 0);
-        y[i] = image->picture.height * ((double)row + 0.5) / PROBES_ACROSS +
+        y[i] = geo->first_row + height * ((double)row + 0.5) / PROBES_ACROSS +
                (point == 2 ? PROBE_PIXELS : 0);
     }
 }

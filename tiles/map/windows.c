@@ -14,15 +14,31 @@ enum {
  * and changes no pixel. */
 typedef struct {
     atomic_uint slots[SLOTS];
+    lm_budget *budget;
 } first_windows;
 
-static first_windows *record_of(const lm_image *image)
+static void destroy_record(void *record)
 {
+    lm_budget_release(((first_windows *)record)->budget, sizeof(first_windows));
+    free(record);
+}
+
+/* A selection of a stack's bands lasts for one request, so the file of its first keeps this. */
+static first_windows *record_of(const lm_image *shown)
+{
+    const lm_image *image = lm_image_band_source(shown, &(uint32_t){0});
     first_windows *record = lm_image_attached(image, LM_ATTACHED_WINDOWS);
-    if (!record && (record = calloc(1, sizeof *record))) {
-        record = lm_image_attach(image, LM_ATTACHED_WINDOWS, record, free);
+    lm_budget *budget = lm_image_budget(image);
+    if (record || !lm_budget_reserve(budget, sizeof *record)) {
+        return record;
     }
-    return record;
+    record = calloc(1, sizeof *record);
+    if (!record) {
+        lm_budget_release(budget, sizeof *record);
+        return NULL;
+    }
+    record->budget = budget;
+    return lm_image_attach(image, LM_ATTACHED_WINDOWS, record, destroy_record);
 }
 
 static bool comes_first(first_windows *record, uint64_t cell, uint16_t window)

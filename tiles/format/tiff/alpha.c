@@ -9,7 +9,7 @@
 double lm_tiff_opaque(const lm_tiff_storage *storage, bool from_gdal)
 {
     const bool real = storage->sample_format == SAMPLEFORMAT_IEEEFP;
-    if (from_gdal && (real || storage->bits == 32)) {
+    if (from_gdal && (real || storage->bits >= 32)) {
         return UINT8_MAX;
     }
     const int bits = storage->bits - (storage->sample_format == SAMPLEFORMAT_INT);

@@ -32,9 +32,11 @@ bool lm_tiff_sample_type(const lm_tiff_storage *storage, uint8_t *type, lm_error
                                            {LM_SAMPLE_U16, LM_SAMPLE_I16},
                                            {LM_SAMPLE_U32, LM_SAMPLE_I32}};
     const uint16_t bits = storage->bits, format = storage->sample_format;
-    if (format == SAMPLEFORMAT_IEEEFP && bits > 8 && is_whole_word(bits)) {
+    const bool integer = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_INT;
+    if ((format == SAMPLEFORMAT_IEEEFP && bits > 8 && is_whole_word(bits)) ||
+        (integer && bits == 64)) {
         *type = LM_SAMPLE_F32;
-    } else if ((format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_INT) && bits && bits <= 32) {
+    } else if (integer && bits && bits <= 32) {
         *type = integers[output_bytes(bits, format) / 2][format == SAMPLEFORMAT_INT];
     } else {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
@@ -150,21 +152,27 @@ static float from_half(uint64_t half)
     return half >> 15 ? -magnitude : magnitude;
 }
 
-static uint32_t convert(const lm_row_form *form, uint64_t stored)
+static float from_64_bits(uint64_t stored, uint16_t format)
 {
-    if (form->format == SAMPLEFORMAT_INT) {
-        const uint64_t sign = UINT64_C(1) << (form->bits - 1);
-        return (uint32_t)((stored ^ sign) - sign);
-    }
-    if (form->format != SAMPLEFORMAT_IEEEFP || form->bits == 32) {
-        return (uint32_t)stored;
+    if (format != SAMPLEFORMAT_IEEEFP) {
+        return format == SAMPLEFORMAT_INT ? (float)(int64_t)stored : (float)stored;
     }
     double wide;
     memcpy(&wide, &stored, sizeof wide);
-    const float real = form->bits == 16 ? from_half(stored) : (float)wide;
-    uint32_t word;
-    memcpy(&word, &real, sizeof word);
-    return word;
+    return (float)wide;
+}
+
+static uint32_t convert(const lm_row_form *form, uint64_t stored)
+{
+    if (form->bits == 64 || (form->bits == 16 && form->format == SAMPLEFORMAT_IEEEFP)) {
+        const float real =
+            form->bits == 16 ? from_half(stored) : from_64_bits(stored, form->format);
+        uint32_t word;
+        memcpy(&word, &real, sizeof word);
+        return word;
+    }
+    const uint64_t sign = form->format == SAMPLEFORMAT_INT ? UINT64_C(1) << (form->bits - 1) : 0;
+    return (uint32_t)((stored ^ sign) - sign);
 }
 
 static inline void spread(const uint8_t *in, size_t size, size_t count, uint8_t *out, size_t stride)
