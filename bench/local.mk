@@ -16,7 +16,7 @@ EXTRA_DIST += bench/listing_rows.py bench/strip_rows.py
 EXTRA_DIST += bench/drop_in_reader.py bench/drop_in_rows.py
 EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
 EXTRA_DIST += bench/soak.py bench/soak_files.py bench/soak_requests.py
-EXTRA_DIST += bench/node_rows.py bench/proxy.py bench/sizing.py
+EXTRA_DIST += bench/node_rows.py bench/proxy.py bench/sizing.py bench/store_rows.py
 MOSTLYCLEANFILES += bench/harness.o bench/bench-bare-http bench/bench-nvjpeg2000 \
   bench/bench-openjpeg bench/bench-openjph
 
