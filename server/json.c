@@ -2,6 +2,7 @@
 
 #include "server/text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -9,8 +10,9 @@
 
 json_t *lm_json_text(const char *text)
 {
+    errno = 0;
     json_t *string = text ? json_string(text) : json_null();
-    if (string) {
+    if (string || errno == ENOMEM) {
         return string;
     }
     char *encoded = lm_url_encode(text);

@@ -8,6 +8,7 @@
 #include "tiles/geo/reading.h"
 #include "tiles/store/store.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -209,13 +210,20 @@ lm_image_file *lm_image_open(const char *id, const lm_open_settings *settings, l
     if (settings->store) {
         return open_in_store(id, settings, error);
     }
-    const int directory = id[0] ? lm_folder_open_directory(settings->folder, id, NULL) : -1;
-    if (directory < 0) {
-        return lm_image_open_as(id, id, NULL, settings, error);
-    }
+    lm_error cause = {0};
+    const int directory = id[0] ? lm_folder_open_directory(settings->folder, id, &cause) : -1;
     const char *marker;
-    const lm_file_format *format = lm_format_of_folder(directory, ".", &marker);
-    close(directory);
+    const lm_file_format *format = NULL;
+    if (directory >= 0) {
+        if (!(format = lm_format_of_folder(directory, ".", &marker))) {
+            lm_fail_system(&cause, errno);
+        }
+        close(directory);
+    }
+    if (cause.code == LM_ERROR_IO || cause.code == LM_ERROR_BUSY) {
+        lm_error_set(error, cause.code, "%s", cause.message);
+        return NULL;
+    }
     char source_id[PATH_MAX + NAME_MAX];
     if (format) {
         snprintf(source_id, sizeof source_id, "%s/%s", id, marker);

@@ -1,5 +1,6 @@
 #include "tiles/format/format.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -68,15 +69,20 @@ const char *lm_format_marker(size_t index, const lm_file_format **format)
     return NULL;
 }
 
+/* With NULL, errno tells why. */
 const lm_file_format *lm_format_of_folder(int directory, const char *name, const char **marker)
 {
     const lm_file_format *format;
     for (size_t i = 0; (*marker = lm_format_marker(i, &format)); i++) {
         char path[PATH_MAX];
         struct stat status;
+        errno = ENAMETOOLONG;
         if (snprintf(path, sizeof path, "%s/%s", name, *marker) < (int)sizeof path &&
             fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
             return format;
+        }
+        if (errno != ENOENT) {
+            break;
         }
     }
     return NULL;

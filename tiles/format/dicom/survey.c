@@ -202,27 +202,28 @@ static void end_visit(const visit *here)
 static bool read_descriptor(void *context, uint64_t offset, void *buffer, size_t size,
                             lm_error *error)
 {
-    return pread(*(const int *)context, buffer, size, (off_t)offset) == (ssize_t)size ||
-           lm_fail_system(error, EIO);
+    const ssize_t count = pread(*(const int *)context, buffer, size, (off_t)offset);
+    return count == (ssize_t)size ||
+           (count < 0 ? lm_fail_system(error, errno)
+                      : lm_fail(error, LM_ERROR_DAMAGED, "the file is truncated"));
 }
 
 /* Some programs give a copy its full size at once, as zeros. */
-static void read_front(int file, const struct stat *status, finding *found)
+static void read_front(int file, const struct stat *status, finding *found, lm_error *cause)
 {
     static const uint8_t zeros[LM_HEAD_SIZE];
     uint8_t head[LM_HEAD_SIZE];
-    const bool whole = pread(file, head, sizeof head, 0) == sizeof head;
+    const bool whole = read_descriptor(&file, 0, head, sizeof head, cause);
     const lm_reader reader = {read_descriptor, &file, (uint64_t)status->st_size};
     lm_dicom_summary summary;
-    lm_error cause;
     if (!whole || !lm_dicom_recognise(head, sizeof head)) {
         found->unfinished = !whole || memcmp(head, zeros, sizeof head) == 0;
-    } else if (lm_dicom_summarise(&reader, &summary, &cause)) {
+    } else if (lm_dicom_summarise(&reader, &summary, cause)) {
         found->series = summary.series;
         found->is_level = summary.role == LM_DICOM_VOLUME;
         found->unfinished = !summary.series;
     } else {
-        found->unfinished = cause.code != LM_ERROR_UNSUPPORTED;
+        found->unfinished = cause->code != LM_ERROR_UNSUPPORTED;
     }
     found->unfinished &= time(NULL) - status->st_ctime < COPY_SECONDS;
 }
@@ -234,20 +235,23 @@ static uint64_t stamp_of(const struct stat *status)
     return XXH3_64bits(facts, sizeof facts) | 1;
 }
 
-/* What cannot be read is in no series, unless the fault is ours. */
+/* A file that is damaged or forbidden is in no series. One whose read fails may be a level, without
+ * which the slide would be another. */
 static bool examine(const visit *here, size_t index, lm_error *error)
 {
     const char *id = here->slot->ids.ids[index];
     const char *name = basename(id);
     finding *found = &here->slot->findings[index];
     struct stat status = {0};
-    (void)fstatat(here->directory, name, &status, AT_SYMLINK_NOFOLLOW);
+    lm_error cause = {0};
+    if (fstatat(here->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        lm_fail_system(&cause, errno);
+    }
     const bool regular = S_ISREG(status.st_mode);
     if (regular && found->stamp == stamp_of(&status) && !found->unfinished) {
         return true;
     }
     *found = (finding){0};
-    lm_error cause = {0};
     int file = -1;
     if (S_ISLNK(status.st_mode)) {
         file = lm_folder_open_file(here->settings->folder, id, &status, &cause);
@@ -256,10 +260,14 @@ static bool examine(const visit *here, size_t index, lm_error *error)
     }
     if (file >= 0) {
         found->stamp = stamp_of(&status);
-        read_front(file, &status, found);
+        read_front(file, &status, found, &cause);
         close(file);
     }
-    return cause.code != LM_ERROR_BUSY || lm_fail(error, cause.code, "%s", cause.message);
+    if (cause.code != LM_ERROR_BUSY && cause.code != LM_ERROR_IO) {
+        return true;
+    }
+    found->unfinished = true;
+    return lm_fail(error, cause.code, "a file in its folder: %s", cause.message);
 }
 
 static void expect_objects(const visit *here, size_t first, size_t end)
