@@ -8,14 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char lamella_drop_in = 1;
-
 static const char *const no_names[] = {NULL};
 
 /* It has been loaded if there is a handle of it. */
 static const lm_openslide *real(void)
 {
     return lm_real_openslide(NULL);
+}
+
+void lamella_drop_in(void)
+{
 }
 
 const char *openslide_get_version(void)

@@ -9,7 +9,7 @@
 #pragma GCC visibility push(default)
 
 /* The loader of the real OpenSlide passes over libraries that have this. */
-extern const char lamella_drop_in;
+void lamella_drop_in(void);
 
 const char *openslide_get_version(void);
 const char *openslide_detect_vendor(const char *path);

@@ -127,6 +127,14 @@ static lm_slide *failed_slide(const char *message)
     return slide;
 }
 
+static bool may_be_foreign(const char *path, const lm_probe *probe)
+{
+    if (probe->vendor) {
+        return probe->tiff != NULL;
+    }
+    return probe->file >= 0 && lamella_recognise(path, 0) && !lamella_recognise(path, FLAGS);
+}
+
 /* A slide that nobody can read is a handle with the reason. */
 static void *open_elsewhere(const char *path, const lm_probe *probe, const lamella_error *refusal)
 {
@@ -139,10 +147,7 @@ static void *open_elsewhere(const char *path, const lm_probe *probe, const lamel
     if (probe->vendor && is_surely_a_slide(probe, refusal)) {
         return failed_slide(refusal->message);
     }
-    const bool needs_real =
-        !real && ((probe->vendor && probe->tiff) ||
-                  (lamella_recognise(path, 0) && !lamella_recognise(path, FLAGS)));
-    return needs_real ? failed_slide(absence.message) : NULL;
+    return !real && may_be_foreign(path, probe) ? failed_slide(absence.message) : NULL;
 }
 
 void *lm_slide_open(const char *path)
