@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
   base/error.c base/error.h \
   base/layout.h \
   base/log.c base/log.h \
+  base/pages.c base/pages.h \
   base/portable.h \
   base/reader.h \
   base/references.h \

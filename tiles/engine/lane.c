@@ -1,5 +1,6 @@
 /* A lane is a thread that runs one GPU batch after another. Its results lie in its buffer until the
  * next one, so workers help it to copy them out and answer the clients. */
+#include "base/pages.h"
 #include "render/encode/encode.h"
 #include "tiles/engine/batch.h"
 
@@ -7,6 +8,8 @@
 
 /* Seconds after which a device that was full is tried again. */
 static const double REFUSAL_REST = 1.0;
+/* From this budget on, a few huge pages that lie half used do not matter. */
+static const size_t HUGE_PAGE_BUDGET = (size_t)4 << 30;
 
 struct lm_lane {
     lm_thread thread;
@@ -42,6 +45,10 @@ static void deliver(lm_engine *engine, lm_job *job)
         bytes = picture->encoding.format == job->recipe->encoding.format
                     ? lm_job_copy(job, picture->bytes, size)
                     : encode_on_host(engine, job, &size);
+    }
+    /* A GPU fills an empty cache with gigabytes a second, and page faults would hold it back. */
+    if (bytes && !job->target && lm_budget_limit(engine->budget) >= HUGE_PAGE_BUDGET) {
+        lm_prefer_huge_pages(bytes);
     }
     lm_job_conclude(job, engine->budget, bytes, size);
 }
