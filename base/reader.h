@@ -9,6 +9,8 @@ typedef struct {
     bool (*read)(void *context, uint64_t offset, void *buffer, size_t size, lm_error *error);
     void *context;
     uint64_t size;
+    /* Announces a read and returns at once, so that slow ones can overlap. It may be NULL. */
+    void (*expect)(void *context, uint64_t offset, uint64_t size);
 } lm_reader;
 
 #endif

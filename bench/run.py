@@ -37,6 +37,7 @@ import patch_rows
 import product_rows
 import report
 import servers
+import store_rows
 import strip_rows
 import viewer
 import window_rows
@@ -50,6 +51,7 @@ ROWS = [*decode_rows.tile_rows(), *http_rows.rows(), *viewer.rows(), *decode_row
         *product_rows.rows(),
         *overload_rows.rows(), *node_rows.rows(),
         *listing_rows.rows(),
+        *store_rows.rows(),
         *strip_rows.rows(),
         *deep_zoom_rows.rows()]
 MOST_GPU_RATE = 170_000

@@ -334,6 +334,14 @@ size_t lm_image_read_estimate(const lm_image *image, lm_cell_key key)
     return has_cell(image, key) ? file_of(image)->format->read_estimate(file_of(image), key) : 0;
 }
 
+void lm_image_expect_cell(const lm_image *image, lm_cell_key key)
+{
+    const lm_image_file *file = file_of(image);
+    if (file->format->expect_cell && has_cell(image, key)) {
+        file->format->expect_cell(file, key);
+    }
+}
+
 uint8_t *lm_cell_pixels(const lm_image_file *file, lm_cell_read *cell)
 {
     const lm_layout layout = file->format->cell_layout(file, cell->key);

@@ -181,6 +181,9 @@ bool lm_image_tile_missing(const lm_image *image, uint32_t level, uint32_t colum
 /* About the most memory that reading this cell takes, with a fragment but without pixels. */
 size_t lm_image_read_estimate(const lm_image *image, lm_cell_key key);
 
+/* Lets a store start on the bytes of a cell, if there is such a one. */
+void lm_image_expect_cell(const lm_image *image, lm_cell_key key);
+
 typedef struct {
     lm_cell_key key;
     /* The result, which the caller frees, is a plan or else the pixels themselves, in

@@ -437,9 +437,14 @@ static bool read_for_reader(void *context, uint64_t offset, void *buffer, size_t
     return lm_source_read(context, offset, buffer, size, error);
 }
 
+static void expect_for_reader(void *context, uint64_t offset, uint64_t size)
+{
+    lm_source_expect_read(context, offset, size);
+}
+
 lm_reader lm_source_reader(lm_source *source)
 {
-    return (lm_reader){read_for_reader, source, source->identity.portable.size};
+    return (lm_reader){read_for_reader, source, source->identity.portable.size, expect_for_reader};
 }
 
 lm_source_totals lm_source_thread_totals(void)

@@ -74,6 +74,10 @@ bool lm_gather_read(lm_parser *parser, lm_gather *gather)
         merge(&gather->spans);
     }
     span *spans = gather->spans.items;
+    const lm_reader *reader = parser->input.reader;
+    for (uint32_t i = 0; reader && reader->expect && i < gather->spans.count; i++) {
+        reader->expect(reader->context, spans[i].start, spans[i].end - spans[i].start);
+    }
     for (uint32_t i = 0; i < gather->spans.count; i++) {
         if (!read_span(parser, &spans[i])) {
             return false;

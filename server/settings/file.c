@@ -85,6 +85,29 @@ static bool anchor_path(char **path, const char *config, lm_error *error)
     return true;
 }
 
+static bool anchor_ca_file(json_t *remote, const char *config, lm_error *error)
+{
+    json_t *value = json_object_get(remote, "ca_file");
+    if (json_string_length(value) == 0) {
+        return true;
+    }
+    char *path = strdup(json_string_value(value));
+    const bool ok =
+        path && anchor_path(&path, config, NULL) && json_string_set_nocheck(value, path) == 0;
+    free(path);
+    return ok || lm_fail_memory(error);
+}
+
+static bool anchor_ca_files(const lm_settings *settings, const char *config, lm_error *error)
+{
+    json_t *sources = settings->sources;
+    bool ok = anchor_ca_file(settings->store, config, error);
+    for (void *at = json_object_iter(sources); ok && at; at = json_object_iter_next(sources, at)) {
+        ok = anchor_ca_file(json_object_iter_value(at), config, error);
+    }
+    return ok;
+}
+
 static bool apply(lm_settings *settings, json_t *document, lm_error *error)
 {
     if (!json_is_object(document)) {
@@ -109,6 +132,7 @@ bool lm_settings_load(lm_settings *settings, const char *path, lm_error *error)
     fclose(file);
     const bool ok = document && apply(settings, document, error) &&
                     anchor_path(&settings->path, path, error) &&
+                    anchor_ca_files(settings, path, error) &&
                     anchor_path(&settings->tls_certificate, path, error) &&
                     anchor_path(&settings->tls_key, path, error) &&
                     anchor_path(&settings->access_log, path, error);

@@ -58,7 +58,7 @@ static lm_fragment *plan(const test_j2k_options *options, uint64_t seed, uint32_
         return NULL;
     }
     lm_error error;
-    lm_j2k *j2k = lm_j2k_open(&(lm_reader){read_memory, bytes, size}, host, &error);
+    lm_j2k *j2k = lm_j2k_open(&(lm_reader){read_memory, bytes, size, NULL}, host, &error);
     ck_assert_msg(j2k, "%s", error.message);
     lm_j2k_window window = {.reduction = LM_MIN(reduction, lm_j2k_describe(j2k)->reductions)};
     lm_j2k_size(lm_j2k_describe(j2k), &window, &window.width, &window.height);

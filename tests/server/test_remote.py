@@ -99,13 +99,25 @@ def test_one_worker_has_a_viewport_of_reads_under_way_at_once(mock, versions):
         return mock.behave(request) if enough.is_set() or not arrived else (404, {}, b"")
 
     arrived, enough = [], threading.Event()
-    with serve(mock.url + "/a.tif", "--threads=1", "--store-seconds=60",
+    with serve(mock.url + "/a.tif", "--threads=1", "--store-seconds=60", "--read-ahead=off",
                env=environment()) as server:
         assert server.get("/images/a.tif").status == 200
         mock.answer = hold
         places = [(x, y) for x in range(COLUMNS) for y in range(ROWS)]
         for reply, place in zip(server.get_together([tile(*at) for at in places]), places):
             assert_tile(reply, versions[0][0], *place)
+
+
+def test_a_viewer_s_next_rows_are_fetched_with_the_first(mock, versions):
+    def has_row(row):
+        middle = (row * COLUMNS + 2.5) * 256 * 256 * 3
+        spans = [request.headers["Range"][len("bytes="):].split("-") for request in mock.requests]
+        return any(int(first) < middle < int(last) for first, last in spans)
+
+    with serve(mock.url + "/a.tif", "--threads=1", env=environment()) as server:
+        assert_tile(server.get(tile(2, 0)), versions[0][0], 2, 0)
+        eventually(lambda: has_row(1) and has_row(2))
+        assert not has_row(3)
 
 
 @pytest.mark.parametrize("heeds_if_match", [True, False])
@@ -205,7 +217,7 @@ def test_the_right_region_is_named(mock):
     assert "eu-west-3" in run("info", "s3://b/a.tif", env=environment(mock.url)).stderr
 
 
-def test_redirects_lead_only_to_configured_hosts_and_without_credentials(mock, versions, configured):
+def test_redirects_lead_to_configured_hosts_only_without_credentials(mock, versions, configured):
     with Mock() as front:
         front.answer = lambda request: (302, {"Location": {
             "/a.tif": "/moved/a.tif", "/loop.tif": "/loop.tif", "/file.tif": "file:///a.tif",
@@ -224,15 +236,15 @@ def test_redirects_lead_only_to_configured_hosts_and_without_credentials(mock, v
 
 def test_only_a_configured_proxy_is_used(mock, configured):
     with Mock(mock.objects) as proxy:
-        succeed("info", mock.url + "/a.tif",
-                env=environment(http_proxy=proxy.url, ALL_PROXY=proxy.url, no_proxy="", NO_PROXY=""))
+        succeed("info", mock.url + "/a.tif", env=environment(
+            http_proxy=proxy.url, ALL_PROXY=proxy.url, no_proxy="", NO_PROXY=""))
         assert mock.requests and not proxy.requests
         mock.requests.clear()
         with configured(path=mock.url + "/a.tif", store={"proxy": proxy.url}):
             assert proxy.requests and not mock.requests
 
 
-def test_a_certificate_must_be_trusted(tmp_path):
+def test_a_certificate_must_be_trusted(tmp_path, configured):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     tiffs.tool("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
                "-nodes", "-keyout", key, "-out", certificate, "-subj", "/CN=store",
@@ -245,6 +257,7 @@ def test_a_certificate_must_be_trusted(tmp_path):
         succeed("info", "s3://b/a.svs", env=environment(
             mock.url, AWS_CA_BUNDLE=str(certificate), AWS_SESSION_TOKEN="token"))
         assert "x-amz-security-token" in mock.requests[0].headers["Authorization"]
+        configured(path=mock.url + "/a.svs", store={"ca_file": certificate.name}).stop()
 
 
 @pytest.mark.parametrize("page_size", [1, 3, 1000])

@@ -223,6 +223,24 @@ bool lm_ahead_step(lm_engine *engine)
     return true;
 }
 
+bool lm_ahead_wants_rows(const lm_engine *engine, lm_rank rank)
+{
+    return engine->settings.readers > 0 && engine->settings.read_ahead && rank == LM_RANK_VIEW &&
+           engine->jobs[LM_RANK_VIEW] <= LM_AHEAD_LOAD_VIEWS;
+}
+
+/* A browser asks for six tiles at a time, and each row of a viewport lies elsewhere in the file. So
+ * each would cost a round trip to the store. */
+void lm_ahead_expect_rows(const lm_image *image, lm_cell_key key)
+{
+    static const int32_t steps[] = {0, 1, -1, 2, -2};
+    const uint32_t row = key.row;
+    for (size_t i = 0; i < LM_COUNT(steps); i++) {
+        key.row = row + (uint32_t)steps[i];
+        lm_image_expect_cell(image, key);
+    }
+}
+
 void lm_ahead_clear(lm_ahead *ahead)
 {
     while (ahead->count > 0) {

@@ -136,7 +136,11 @@ static bool finish_next(lm_engine *engine, lm_queue *queue)
     }
     drawing result = {0};
     engine->cpu_running++;
+    const bool with_rows = queue == &engine->passes && lm_ahead_wants_rows(engine, job->rank);
     lm_engine_unlock(engine);
+    if (with_rows) {
+        lm_ahead_expect_rows(job->image, job->recipe->ingredients[0].key);
+    }
     if (!lm_job_failed(job)) {
         draw(engine, job, &result);
     }

@@ -100,7 +100,11 @@ bool lm_read_step(lm_engine *engine)
     }
     read_group group;
     take_group(engine, &group);
+    const bool with_rows = lm_ahead_wants_rows(engine, group.cells[0]->rank);
     lm_engine_unlock(engine);
+    if (with_rows) {
+        lm_ahead_expect_rows(group.cells[0]->image, group.cells[0]->name.key);
+    }
     read_cells(engine, &group);
     lm_engine_lock(engine);
     for (size_t i = 0; i < group.count; i++) {

@@ -210,6 +210,9 @@ const lm_image *lm_ahead_note(lm_engine *engine, const lm_image *image, const lm
                               bool foreseen);
 bool lm_ahead_ready(const lm_engine *engine);
 lm_worker_step lm_ahead_step;
+/* Whether to call the next, without the lock, before a cell of that rank is read. */
+bool lm_ahead_wants_rows(const lm_engine *engine, lm_rank rank);
+void lm_ahead_expect_rows(const lm_image *image, lm_cell_key key);
 /* Without the lock, after the workers have ended. */
 void lm_ahead_clear(lm_ahead *ahead);
 

@@ -105,6 +105,9 @@ struct lm_file_format {
      * have an error already. Many workers call it at once. */
     void (*read_cells)(const lm_image_file *file, lm_cell_read *cells, size_t count);
 
+    /* As lm_source_expect_read, for a cell's bytes. It may be NULL. */
+    void (*expect_cell)(const lm_image_file *file, lm_cell_key key);
+
     /* NULL where no tile can be missing. */
     bool (*tile_missing)(const lm_image_file *file, uint32_t level, uint32_t column, uint32_t row,
                          bool *missing, lm_error *error);

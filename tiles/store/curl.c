@@ -28,6 +28,8 @@ static bool find_functions(void *library)
     return true;
 }
 
+/* Debian's build on GnuTLS parses and keeps all trusted certificates anew for each connection,
+ * which takes 3 MB and 10 ms. The one on OpenSSL shares them. */
 static void load(void)
 {
     void *library = dlopen("libcurl.so.4", RTLD_LAZY);

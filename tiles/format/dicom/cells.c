@@ -51,6 +51,16 @@ static const lm_dicom_instance *only_frame(const lm_dicom_level *level, lm_cell_
     return &level->instances[cover.runs->instance];
 }
 
+void lm_dicom_expect_cell(const lm_image_file *file, lm_cell_key key)
+{
+    uint32_t frame;
+    const lm_dicom_instance *instance = only_frame(level_of(file, key.level), key, &frame);
+    lm_extent extent;
+    if (instance && lm_dicom_locate(instance, frame, &extent, NULL)) {
+        lm_source_expect_read(instance->source, extent.offset, extent.size);
+    }
+}
+
 size_t lm_dicom_read_estimate(const lm_image_file *file, lm_cell_key key)
 {
     const lm_dicom_level *level = level_of(file, key.level);

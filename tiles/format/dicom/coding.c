@@ -78,7 +78,7 @@ static bool read_frame_bytes(void *context, uint64_t offset, void *buffer, size_
 static bool describe_j2k(const lm_image_file *file, const lm_dicom_instance *instance,
                          lm_dicom_frame *frame, lm_dicom_coding *coding, lm_error *error)
 {
-    const lm_reader reader = {read_frame_bytes, frame, frame->size};
+    const lm_reader reader = {read_frame_bytes, frame, frame->size, NULL};
     lm_j2k *j2k = lm_j2k_open(&reader, file->settings.budget, error);
     if (!j2k) {
         return false;

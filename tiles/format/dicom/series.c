@@ -363,6 +363,7 @@ const lm_file_format lm_dicom_format = {
     .cell_layout = lm_dicom_cell_layout,
     .read_estimate = lm_dicom_read_estimate,
     .read_cells = lm_dicom_read_cells,
+    .expect_cell = lm_dicom_expect_cell,
     .tile_missing = lm_dicom_tile_missing,
     .read_jpeg = lm_dicom_read_jpeg,
     .read_associated = lm_dicom_read_associated,

@@ -214,7 +214,7 @@ static void read_front(int file, const struct stat *status, finding *found, lm_e
     static const uint8_t zeros[LM_HEAD_SIZE];
     uint8_t head[LM_HEAD_SIZE];
     const bool whole = read_descriptor(&file, 0, head, sizeof head, cause);
-    const lm_reader reader = {read_descriptor, &file, (uint64_t)status->st_size};
+    const lm_reader reader = {read_descriptor, &file, (uint64_t)status->st_size, NULL};
     lm_dicom_summary summary;
     if (!whole || !lm_dicom_recognise(head, sizeof head)) {
         found->unfinished = !whole || memcmp(head, zeros, sizeof head) == 0;

@@ -58,6 +58,15 @@ static bool locate(const lm_image_file *file, lm_cell_key key, lm_extent *extent
            lm_raster_check_extent(raster_of(file, key), *extent, error);
 }
 
+void lm_tiff_expect_cell(const lm_image_file *file, lm_cell_key key)
+{
+    const lm_raster *raster = raster_of(file, key);
+    lm_extent extent;
+    if (raster->storage.tile_width && locate(file, key, &extent, NULL)) {
+        lm_source_expect_read(raster->source, extent.offset, extent.size);
+    }
+}
+
 size_t lm_tiff_read_estimate(const lm_image_file *file, lm_cell_key key)
 {
     const lm_tiff_level *level = level_of(file, key);

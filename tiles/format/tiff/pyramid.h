@@ -30,6 +30,7 @@ bool lm_tiff_pyramid_open(lm_image_file *file, const lm_tiff_choice *choice, lm_
 void lm_tiff_pyramid_close(void *state);
 
 lm_layout lm_tiff_cell_layout(const lm_image_file *file, lm_cell_key key);
+void lm_tiff_expect_cell(const lm_image_file *file, lm_cell_key key);
 size_t lm_tiff_read_estimate(const lm_image_file *file, lm_cell_key key);
 void lm_tiff_read_cells(const lm_image_file *file, lm_cell_read *cells, size_t count);
 uint8_t *lm_tiff_read_jpeg(const lm_image_file *file, lm_cell_key key, size_t *size,
@@ -43,7 +44,7 @@ bool lm_tiff_tile_missing(const lm_image_file *file, uint32_t level, uint32_t co
     .recognise = lm_tiff_recognise, .close = lm_tiff_pyramid_close,                                \
     .cell_layout = lm_tiff_cell_layout, .read_estimate = lm_tiff_read_estimate,                    \
     .read_cells = lm_tiff_read_cells, .read_jpeg = lm_tiff_read_jpeg,                              \
-    .read_associated = lm_tiff_read_associated
+    .read_associated = lm_tiff_read_associated, .expect_cell = lm_tiff_expect_cell
 
 /* Columns or rows of tiles, from `first` up to `end`. */
 typedef struct {
