@@ -13,8 +13,9 @@ BELOW = {
     "cuda": {"base", "decoder", "render"},
     "tiles": {"base", "decoder", "render", "cuda"},
     "server": {"base", "tiles"},
+    "plugins": {"tiles"},
 }
-LIBRARY_HOMES = {"microhttpd": "server", "tiffio": "tiles", "cuda": "cuda", "openjpeg": None}
+LIBRARY_HOMES = {"microhttpd": "server", "tiffio": "tiles plugins", "cuda": "cuda", "openjpeg": ""}
 
 
 @pytest.mark.parametrize("layer", BELOW)
@@ -26,4 +27,4 @@ def test_includes_point_down(layer):
         for name in re.findall(r'^\s*#\s*include "([^"]+)"', text, re.MULTILINE):
             assert name.split("/")[0] in BELOW[layer] | {layer, "config.h"}, f"{path}: {name}"
         for name in re.findall(r"^\s*#\s*include <([a-z]+)", text, re.MULTILINE):
-            assert LIBRARY_HOMES.get(name, layer) == layer, f"{path}: {name}"
+            assert layer in LIBRARY_HOMES.get(name, layer).split(), f"{path}: {name}"
