@@ -147,40 +147,45 @@ bool lm_crs_transform(const lm_crs *crs, bool to_lonlat, size_t count, double *x
                                                : run(system, to_lonlat, count, x, y, error);
 }
 
-char *lm_crs_definition(void *reference)
+bool lm_crs_definition(void *reference, char **definition, lm_error *error)
 {
     static const char *const options[] = {"FORMAT=WKT2_2019", "MULTILINE=NO", NULL};
     char *wkt = NULL;
-    const bool ok = reference && lm_gdal.OSRExportToWktEx(reference, &wkt, options) == 0;
-    char *copy = ok && wkt[0] ? strdup(wkt) : NULL;
+    const bool has = reference && lm_gdal.OSRExportToWktEx(reference, &wkt, options) == 0 && wkt[0];
+    *definition = has ? strdup(wkt) : NULL;
     lm_gdal.VSIFree(wkt);
-    return copy;
+    return !has || *definition || lm_fail_memory(error);
 }
 
-static bool matches(const char *text, const char *pattern)
+/* 0 for a match, REG_NOMATCH for none, and anything else for want of memory. */
+static int search(const char *text, const char *pattern)
 {
     regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0) {
-        return false;
+    int result = regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB);
+    if (result == 0) {
+        result = regexec(&compiled, text, 0, NULL, 0);
+        regfree(&compiled);
     }
-    const bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return found;
+    return result;
 }
 
 /* GDAL takes any other text for the name of a file or a URL, and PROJ opens the files that some
  * parameters name. */
 bool lm_crs_check(const char *text, lm_error *error)
 {
-    if (!matches(text, "^((EPSG|ESRI|OGC|IGNF):[a-z0-9_+]+$|urn:ogc:def:crs[a-z0-9_:.,]+$|"
-                       "\\+(proj|init)=|(PROJCS|GEOGCS|GEOCCS|COMPD_CS|LOCAL_CS|PROJCRS|GEOGCRS|"
-                       "GEODCRS|COMPOUNDCRS|BOUNDCRS|ENGCRS|DERIVEDPROJCRS) *\\[)")) {
+    const int form =
+        search(text, "^((EPSG|ESRI|OGC|IGNF):[a-z0-9_+]+$|urn:ogc:def:crs[a-z0-9_:.,]+$|"
+                     "\\+(proj|init)=|(PROJCS|GEOGCS|GEOCCS|COMPD_CS|LOCAL_CS|PROJCRS|GEOGCRS|"
+                     "GEODCRS|COMPOUNDCRS|BOUNDCRS|ENGCRS|DERIVEDPROJCRS) *\\[)");
+    const int grid = search(text, "(PARAMETERFILE *[[(] *\"[^\"]*\"|PROJ4_GRIDS\") *, *\"[^\"]*/");
+    if (form == REG_NOMATCH) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "the CRS is not a code such as EPSG:32632, WKT or a PROJ string");
     }
-    return !(lm_finds_reference(&(lm_reference_search){0}, text, strlen(text) + 1) ||
-             matches(text, "(PARAMETERFILE *[[(] *\"[^\"]*\"|PROJ4_GRIDS\") *, *\"[^\"]*/")) ||
-           lm_fail(error, LM_ERROR_UNSUPPORTED, "the CRS refers to a file or a URL");
+    if (grid == 0 || lm_finds_reference(&(lm_reference_search){0}, text, strlen(text) + 1)) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "the CRS refers to a file or a URL");
+    }
+    return (form == 0 && grid == REG_NOMATCH) || lm_fail_memory(error);
 }
 
 static void *make_reference(const char *definition)
@@ -217,9 +222,11 @@ static bool find_period(shared_system *system, void *reference, lm_error *error)
 
 static bool describe(shared_system *system, void *reference, lm_error *error)
 {
-    system->wkt = lm_crs_definition(reference);
+    if (!lm_crs_definition(reference, &system->wkt, error)) {
+        return false;
+    }
     if (!system->wkt) {
-        return lm_fail_memory(error);
+        return lm_fail(error, LM_ERROR_UNSUPPORTED, "PROJ cannot write the CRS as WKT");
     }
     system->crs.name = system->crs.wkt = system->wkt;
     const char *authority = lm_gdal.OSRGetAuthorityName(reference, NULL);

@@ -26,8 +26,8 @@ void lm_crs_release(const lm_crs *crs);
  * as long as `crs`. */
 const lm_crs *lm_crs_for_area(const lm_crs *crs, lm_geo_bounds area, lm_error *error);
 
-/* GDAL's spatial reference as malloc'd WKT, or NULL. */
-char *lm_crs_definition(void *reference);
+/* GDAL's spatial reference as malloc'd WKT, or NULL where it has none. */
+bool lm_crs_definition(void *reference, char **definition, lm_error *error);
 
 /* In place, east then north, for at most LM_CRS_MAX_POINTS. A point that fails becomes NaN. */
 bool lm_crs_transform(const lm_crs *crs, bool to_lonlat, size_t count, double *x, double *y,

@@ -63,9 +63,8 @@ static bool examine(void *dataset, finding *found, lm_error *error)
         int count = 0;
         const int *axes = lm_gdal.OSRGetDataAxisToSRSAxisMapping(reference, &count);
         found->north_first = count > 1 && axes[0] == 1;
-        found->crs = lm_crs_definition(reference);
     }
-    return lm_dataset_check_reads(error);
+    return lm_crs_definition(reference, &found->crs, error) && lm_dataset_check_reads(error);
 }
 
 /* What GDAL knows of the bands goes to `file`, unless that is NULL. */
