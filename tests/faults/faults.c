@@ -2,9 +2,9 @@
  * calls here (local.mk), so the product has no hook. Commands are lines on standard input, which is
  * a socket, and each is answered with a number:
  *
- *     memory|read|device FIRST COUNT   fails COUNT calls of that kind, from the FIRST on
- *     stop                             ends that, and tells how many failed
- *     drain                            empties the caches, and tells what is still charged
+ *     KIND FIRST COUNT   fails COUNT calls of one of the KINDS, from the FIRST on
+ *     stop               ends that, and tells how many failed
+ *     drain              empties the caches, and tells what is still charged
  *
  * LAMELLA_FAULT holds a command for before the engine starts.
  */
@@ -24,6 +24,7 @@
 
 typedef enum {
     MEMORY,
+    BUDGET,
     READ,
     DEVICE,
     NONE,
@@ -33,7 +34,7 @@ enum {
     COMMAND_SIZE = 64
 };
 
-static const char *const KINDS[] = {"memory", "read", "device"};
+static const char *const KINDS[] = {"memory", "budget", "read", "device"};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static fault_kind armed = NONE;
@@ -111,6 +112,9 @@ WRAP(MEMORY, NULL, DIR *, fdopendir, (int directory), (directory))
 WRAP(MEMORY, EAGAIN, int, pthread_create,
      (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *context),
      (thread, how, run, context))
+
+WRAP(BUDGET, false, bool, lm_budget_reserve, (lm_budget * budget, size_t size), (budget, size))
+WRAP(BUDGET, false, bool, lm_budget_reserve_free, (lm_budget * budget, size_t size), (budget, size))
 
 WRAP(READ, -1, ssize_t, pread, (int file, void *to, size_t size, off_t at), (file, to, size, at))
 WRAP(READ, -1, int, fstat, (int file, struct stat *status), (file, status))

@@ -8,10 +8,11 @@ tests_faults_lamella_faulty_LDFLAGS = $(AM_LDFLAGS) \
   -Wl,--wrap=pthread_create,--wrap=pread,--wrap=fstat,--wrap=fstatat,--wrap=openat,--wrap=readdir \
   -Wl,--wrap=lm_device_allocate,--wrap=lm_pinned_allocate,--wrap=lm_device_copy \
   -Wl,--wrap=lm_stream_finish,--wrap=lm_stream_launch,--wrap=lm_stream_launch_yielding \
-  -Wl,--wrap=lm_engine_create
+  -Wl,--wrap=lm_budget_reserve,--wrap=lm_budget_reserve_free,--wrap=lm_engine_create
 
 fault_tests = \
   tests/server/test_crowd.py \
-  tests/server/test_damaged_files.py
+  tests/server/test_damaged_files.py \
+  tests/server/test_sweeps.py
 TESTS += $(fault_tests)
 EXTRA_DIST += $(fault_tests) tests/server/samples.py tests/run-races
