@@ -169,6 +169,18 @@ def test_a_large_smallest_level_is_not_hashed(ours, theirs, tmp_path):
     compare(ours, theirs, path, count=1)
 
 
+def test_a_dicom_series_has_a_profile_for_each_picture(ours, theirs, tmp_path):
+    square = [{"PixelMeasuresSequence": [{"PixelSpacing": "0.0005\\0.0005"}]}]
+    parts = {"0.dcm": (NOISE, 32, "VOLUME"), "1.dcm": (NOISE[:101, :150], 32, "VOLUME"),
+             "label.dcm": (NOISE[:48, :48], 48, "LABEL")}
+    write(tmp_path, {name: dicom_files.instance(
+        pixels, tile, role=role, profile=name.encode() * 30, SharedFunctionalGroupsSequence=square,
+        PrivateSequence=None, PatientName="Roe^Jane", BarcodeValue=None)
+        for name, (pixels, tile, role) in parts.items()})
+    assert ours("visit", tmp_path / "1.dcm")["pictures"][b"label"]["profile"][1][:5] == b"label"
+    compare(ours, theirs, tmp_path / "1.dcm")
+
+
 @pytest.mark.parametrize("name", [
     "CMU-1-Small-Region.svs", "CMU-1-small.tiff", "aperio-at2-33003-1065626.svs", "boxes.tiff",
     "dicom-jpeg/camelyon_jpeg.dcm", "dicom-raw/sm_image.dcm", "rgb.tiled.lerc.u1.tif", "small.svs",

@@ -45,6 +45,10 @@ static void read_cells(const lm_image_file *file, lm_cell_read *cells, size_t co
 
 static bool read_profile(const lm_image_file *file, uint8_t *profile, lm_error *error)
 {
+    if (file->profile_source) {
+        return lm_source_read(file->profile_source, file->profile_offset, profile,
+                              file->image.profile_size, error);
+    }
     return lm_image_read_profile(&((const picture *)file->state)->owner->image, profile, error);
 }
 
@@ -70,6 +74,20 @@ static lm_image describe(const lm_image *owner, const lm_associated *associated,
                       .colour = {"rgb", "it is an associated image"},
                       .plane_count = 1,
                       .profile_size = associated->identifying ? 0 : owner->profile_size};
+}
+
+static void prefer_own_profile(lm_image_file *file, const lm_image_file *owner, uint32_t index)
+{
+    if (!owner->format->find_associated_profile) {
+        return;
+    }
+    lm_source *source;
+    const lm_extent own = owner->format->find_associated_profile(owner, index, &source);
+    if (own.size > 0) {
+        file->profile_source = source;
+        file->profile_offset = own.offset;
+        file->image.profile_size = own.size;
+    }
 }
 
 static bool check_associated(const lm_image *image, uint32_t index, lm_error *error)
@@ -106,6 +124,7 @@ const lm_image *lm_image_open_associated(const lm_image *image, uint32_t index, 
                             .settings = state->owner->settings,
                             .state = state,
                             .references = 1};
+    prefer_own_profile(file, state->owner, index);
     lm_image_add_identity(file, &(lm_identity){.portable.size = index});
     return &file->image;
 }

@@ -121,6 +121,9 @@ struct lm_file_format {
     bool (*read_profile)(const lm_image_file *file, uint8_t *profile, lm_error *error);
     bool (*read_associated)(const lm_image_file *file, uint32_t index, uint8_t *rgb,
                             lm_error *error);
+    /* Where an associated image's own ICC profile lies. The size is 0 if it has none. */
+    lm_extent (*find_associated_profile)(const lm_image_file *file, uint32_t index,
+                                         lm_source **source);
 };
 
 extern const lm_file_format lm_aperio_format, lm_ome_format, lm_tiff_format, lm_jpeg2000_format;

@@ -355,6 +355,15 @@ static bool open_series(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     return ok;
 }
 
+static lm_extent find_associated_profile(const lm_image_file *file, uint32_t index,
+                                         lm_source **source)
+{
+    const lm_dicom_series *series = file->state;
+    const lm_dicom_instance *instance = series->associated[index].instances;
+    *source = instance->source;
+    return instance->profile;
+}
+
 const lm_file_format lm_dicom_format = {
     .recognise = lm_dicom_recognise,
     .is_listed = lm_dicom_is_listed,
@@ -367,4 +376,5 @@ const lm_file_format lm_dicom_format = {
     .tile_missing = lm_dicom_tile_missing,
     .read_jpeg = lm_dicom_read_jpeg,
     .read_associated = lm_dicom_read_associated,
+    .find_associated_profile = find_associated_profile,
 };
