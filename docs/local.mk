@@ -7,7 +7,8 @@ EXTRA_DIST += docs
 
 install-data-hook:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs'
-	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)/docs'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg $(srcdir)/docs/*.jpg \
+	    '$(DESTDIR)$(docdir)/docs'
 
 uninstall-hook:
 	rm -rf '$(DESTDIR)$(docdir)/docs'
