@@ -1,5 +1,6 @@
-/* The slab allocator and the router, which need no threads. */
+/* The slab allocator, the router and the queue, which need no threads. */
 #include "tests/support/support.h"
+#include "tiles/engine/queue.h"
 #include "tiles/engine/router.h"
 #include "tiles/engine/slabs.h"
 
@@ -138,6 +139,24 @@ START_TEST(cores_help_a_saturated_gpu_only_while_they_keep_up)
 }
 END_TEST
 
+START_TEST(tiles_go_before_bulk_work_which_never_starves)
+{
+    lm_link bulk[2] = {0}, views[2 * LM_HUMBLE_TURN] = {0};
+    lm_queue queue = {0};
+    for (size_t i = 0; i < LM_COUNT(bulk); i++) {
+        lm_list_append(&queue.ranks[LM_RANK_BULK], &bulk[i]);
+    }
+    for (size_t i = 0; i < LM_COUNT(views); i++) {
+        lm_list_append(&queue.ranks[LM_RANK_VIEW], &views[i]);
+    }
+    for (size_t turn = 1; turn <= LM_COUNT(views); turn++) {
+        const size_t humble = turn / LM_HUMBLE_TURN;
+        ck_assert_ptr_eq(lm_queue_pop(&queue),
+                         turn % LM_HUMBLE_TURN ? &views[turn - 1 - humble] : &bulk[humble - 1]);
+    }
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("parts");
@@ -147,6 +166,7 @@ int main(void)
     tcase_add_loop_test(tests, a_lone_tile_goes_where_it_was_faster, 0, LM_CODER_COUNT);
     tcase_add_test(tests, the_loser_is_tried_now_and_then);
     tcase_add_test(tests, cores_help_a_saturated_gpu_only_while_they_keep_up);
+    tcase_add_test(tests, tiles_go_before_bulk_work_which_never_starves);
     Suite *suite = suite_create("engine");
     suite_add_tcase(suite, tests);
     return test_run(suite);

@@ -18,6 +18,7 @@ import scanner_files
 import tiffs
 from harness import BUILD, PATIENCE, Backend, Reply, eventually, serve
 from samples import DEEP, RGB
+from stores import Mock, environment
 
 FAULTY = BUILD / "tests/faults/lamella-faulty"
 ONCE, FROM_THEN_ON = 1, 10**9
@@ -94,7 +95,7 @@ SWEEPS = [
 class Victim:
     """A server with one connection, and the line to tests/faults/faults.c."""
 
-    def __init__(self, stack, folder, backend, first="stop"):
+    def __init__(self, stack, folder, backend, first="stop", endpoint=None):
         if not FAULTY.exists():
             pytest.skip("the program with faults is not built")
         self.control, theirs = socket.socketpair()
@@ -103,7 +104,7 @@ class Victim:
             self.server = stack.enter_context(serve(
                 folder, "--threads", 1, "--http-threads", 1, "--read-ahead", "off", "--memory",
                 "256M", "--gpu-memory", "8M", backend=Backend(FAULTY, backend), stdin=theirs,
-                env=os.environ | {"LAMELLA_FAULT": first}))
+                env=environment(endpoint, LAMELLA_FAULT=first)))
         stack.enter_context(self.control)
         self.connection = stack.enter_context(contextlib.closing(self.server.connect()))
 
@@ -197,6 +198,18 @@ def case_name(value):
 def test_a_fault_costs_one_request(victim, name, url, pixels, kind, count):
     url = url_of(name, url)
     assert sweep(victim, url, sound_reply(victim, url, pixels), kind, count) > 0
+
+
+@pytest.mark.parametrize("kind", ["memory", "budget"])
+@pytest.mark.parametrize("name, url, pixels", REQUESTS if THOROUGH else REQUESTS[:1], ids=case_name)
+def test_an_allocation_fails_around_a_store(folder, name, url, pixels, kind):
+    if name in ("mirax", "grid"):
+        pytest.skip("only native formats are swept here")
+    url = url_of(name, url)
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(Mock(samples.objects_in(folder)))
+        victim = Victim(stack, "s3://b", "cpu", endpoint=store.url)
+        assert sweep(victim, url, sound_reply(victim, url, pixels), kind, ONCE) > 0
 
 
 def device_cases(*more):
