@@ -17,6 +17,7 @@ enum {
     MAX_SCANS = 100,
     ROWS_A_CALL = 16,
     LANES = 16,
+    CROP_MARGIN = 8, /* libjpeg upsamples the chroma at a crop's sides as at the picture's */
 };
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     jmp_buf escape;
     lm_error *error;
     bool may_lack_end;
+    const lm_jpeg_part *part; /* or NULL */
 } decompressor;
 
 static void escape(j_common_ptr codec)
@@ -73,12 +75,16 @@ static void read_headers(j_decompress_ptr codec, const uint8_t *bytes, size_t si
     jpeg_read_header(codec, TRUE);
 }
 
-static void read_rows(j_decompress_ptr codec, uint8_t *pixels)
+static size_t pitch_of(j_decompress_ptr codec)
 {
-    const size_t pitch = (size_t)codec->output_width * (size_t)codec->output_components;
-    while (codec->output_scanline < codec->output_height) {
+    return (size_t)codec->output_width * (size_t)codec->output_components;
+}
+
+static void read_rows(j_decompress_ptr codec, uint8_t *pixels, size_t pitch, uint32_t end)
+{
+    while (codec->output_scanline < end) {
         JSAMPROW rows[ROWS_A_CALL];
-        const uint32_t count = LM_MIN(ROWS_A_CALL, codec->output_height - codec->output_scanline);
+        const uint32_t count = LM_MIN(ROWS_A_CALL, end - codec->output_scanline);
         for (size_t i = 0; i < count; i++) {
             rows[i] = pixels + (codec->output_scanline + i) * pitch;
         }
@@ -142,7 +148,24 @@ static void read_pixels(j_decompress_ptr codec, uint8_t *pixels)
     }
 #endif
     jpeg_start_decompress(codec);
-    read_rows(codec, pixels);
+    read_rows(codec, pixels, pitch_of(codec), codec->output_height);
+}
+
+/* Skipping to the very end would leave the rest of the coded data unread. */
+static void read_part(j_decompress_ptr codec, lm_jpeg_part part, uint8_t *pixels)
+{
+    jpeg_start_decompress(codec);
+    const size_t pitch = pitch_of(codec);
+    JDIMENSION left = part.x - LM_MIN(part.x, CROP_MARGIN);
+    JDIMENSION width = LM_MIN(part.x + part.width + CROP_MARGIN, codec->output_width) - left;
+    jpeg_crop_scanline(codec, &left, &width);
+    pixels += (size_t)left * codec->output_components;
+    jpeg_skip_scanlines(codec, part.y);
+    read_rows(codec, pixels, pitch, part.y + part.height);
+    if (codec->output_scanline < codec->output_height) {
+        jpeg_skip_scanlines(codec, codec->output_height - 1 - codec->output_scanline);
+        read_rows(codec, pixels, pitch, codec->output_height);
+    }
 }
 
 static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const lm_jpeg_info *info,
@@ -167,8 +190,13 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
     }
     codec->scale_denom = 1U << expected->reduction;
     /* An only Huffman-coded scan that is cut short also runs into the marker that libjpeg adds. */
-    state->may_lack_end = info->common && !jpeg_has_multiple_scans(codec);
-    read_pixels(codec, pixels);
+    const bool one_scan = info->common && !jpeg_has_multiple_scans(codec);
+    state->may_lack_end = one_scan;
+    if (state->part && one_scan) {
+        read_part(codec, *state->part, pixels);
+    } else {
+        read_pixels(codec, pixels);
+    }
     jpeg_finish_decompress(codec);
     return true;
 }
@@ -176,11 +204,17 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
 bool lm_jpeg_decode(const uint8_t *bytes, size_t size, const lm_jpeg_expectation *expected,
                     uint8_t *pixels, lm_error *error)
 {
+    return lm_jpeg_decode_part(bytes, size, expected, NULL, pixels, error);
+}
+
+bool lm_jpeg_decode_part(const uint8_t *bytes, size_t size, const lm_jpeg_expectation *expected,
+                         const lm_jpeg_part *part, uint8_t *pixels, lm_error *error)
+{
     lm_jpeg_info info;
     if (!lm_jpeg_check(bytes, size, &expected->picture, &info, error)) {
         return false;
     }
-    decompressor state = {.progress.progress_monitor = count_scans, .error = error};
+    decompressor state = {.progress.progress_monitor = count_scans, .error = error, .part = part};
     state.codec.err = jpeg_std_error(&state.errors);
     state.errors.error_exit = escape;
     state.errors.emit_message = judge_message;

@@ -8,6 +8,7 @@ enum {
     SLOTS = 1024,
     LEVEL_STRIDE = 157, /* keeps the levels of a Sentinel-2 band apart */
     LEAST_SAVING = 8,   /* in area; the wavelet's margins take back much of it */
+    LEAST_JPEG_SAVING = 5,
 };
 
 /* A slot holds half a word for a cell, and half for the first window on it. A mix-up costs time,
@@ -58,8 +59,9 @@ static uint64_t area_of(lm_window window)
 lm_mosaic lm_window_if_first(const lm_image *image, lm_mosaic mosaic)
 {
     const uint16_t level = mosaic.derivation.source.level;
+    const uint64_t least = image->levels[level].cosited ? LEAST_SAVING : LEAST_JPEG_SAVING;
     const bool saves = image->cuts_windows && lm_mosaic_is_stored(&mosaic) &&
-                       LEAST_SAVING * area_of(mosaic.pixels) <= area_of(mosaic.covered);
+                       least * area_of(mosaic.pixels) <= area_of(mosaic.covered);
     first_windows *record = saves ? record_of(image) : NULL;
     if (!record) {
         return mosaic;

@@ -1,5 +1,6 @@
 /* A map tile may need a fortieth of a JPEG 2000 cell. So the first tile on a cell decodes only its
- * own window, for a tenth of the cost. A second one is a sign of many more, and takes the cell. */
+ * own window, for a tenth of the cost. A second one is a sign of many more, and takes the cell.
+ * A window of a JPEG tile costs half. */
 #ifndef LM_TILES_MAP_WINDOWS_H
 #define LM_TILES_MAP_WINDOWS_H
 

@@ -29,6 +29,9 @@ static const lm_raster *raster_of(const lm_image_file *file, lm_cell_key key)
 /* The part of a cell that lies inside its level. */
 static lm_raster_window window_of(const lm_image_file *file, lm_cell_key key)
 {
+    if (key.kind == LM_CELL_WINDOW) {
+        return (lm_raster_window){key.column, key.row, key.component, .height = key.treatment};
+    }
     const lm_level *level = &file->image.levels[key.level];
     const uint32_t x = key.column * level->tile_width, y = key.row * level->tile_height;
     return (lm_raster_window){x, y, LM_MIN(level->tile_width, level->width - x),
@@ -40,8 +43,9 @@ lm_layout lm_tiff_cell_layout(const lm_image_file *file, lm_cell_key key)
     const lm_tiff_storage *storage = &level_of(file, key)->slots->storage;
     const lm_raster_window inside = window_of(file, key);
     lm_layout layout = file->image.picture;
-    layout.width = storage->tile_width ? storage->tile_width >> key.reduction : inside.width;
-    layout.height = storage->tile_width ? storage->tile_height >> key.reduction : inside.height;
+    const bool tile = storage->tile_width && key.kind != LM_CELL_WINDOW;
+    layout.width = tile ? storage->tile_width >> key.reduction : inside.width;
+    layout.height = tile ? storage->tile_height >> key.reduction : inside.height;
     return layout;
 }
 
@@ -61,9 +65,19 @@ static bool locate(const lm_image_file *file, lm_cell_key key, lm_extent *extent
 void lm_tiff_expect_cell(const lm_image_file *file, lm_cell_key key)
 {
     const lm_raster *raster = raster_of(file, key);
-    lm_extent extent;
-    if (raster->storage.tile_width && locate(file, key, &extent, NULL)) {
-        lm_source_expect_read(raster->source, extent.offset, extent.size);
+    if (!raster->storage.tile_width) {
+        return;
+    }
+    const lm_raster_window inside = window_of(file, key);
+    const uint32_t width = raster->chunk.width, height = raster->chunk.height;
+    for (key.row = inside.y / height; key.row * height < inside.y + inside.height; key.row++) {
+        for (key.column = inside.x / width; key.column * width < inside.x + inside.width;
+             key.column++) {
+            lm_extent extent;
+            if (locate(file, key, &extent, NULL)) {
+                lm_source_expect_read(raster->source, extent.offset, extent.size);
+            }
+        }
     }
 }
 
@@ -71,7 +85,7 @@ size_t lm_tiff_read_estimate(const lm_image_file *file, lm_cell_key key)
 {
     const lm_tiff_level *level = level_of(file, key);
     const lm_layout layout = lm_tiff_cell_layout(file, key);
-    if (!level->direct) {
+    if (!level->direct || key.kind == LM_CELL_WINDOW) {
         const size_t mask = (size_t)layout.width * layout.height;
         return LM_MAX(lm_raster_estimate(raster_of(file, key)),
                       level->mask ? mask + lm_raster_estimate(level->mask) : 0);
@@ -137,7 +151,7 @@ static bool is_taken_whole(const lm_image_file *file, lm_cell_key key)
 {
     const lm_raster *raster = raster_of(file, key);
     const lm_raster_window inside = window_of(file, key);
-    return level_of(file, key)->direct &&
+    return level_of(file, key)->direct && key.kind != LM_CELL_WINDOW &&
            (raster->kind == LM_RASTER_J2K || key.reduction > 0 ||
             (inside.width == raster->chunk.width && inside.height == raster->chunk.height));
 }
@@ -181,7 +195,8 @@ static void read_chunk(const lm_image_file *file, lm_cell_read *cells, size_t co
     for (size_t i = 0; i < count; i++) {
         const lm_cell_key key = cells[i].key;
         if (cells[i].error.code != LM_OK && cells[i].error.code != LM_ERROR_NOT_FOUND) {
-            lm_error_prefix(&cells[i].error, "level %u, tile %u,%u", key.level, key.column,
+            lm_error_prefix(&cells[i].error, "level %u, %s %u,%u", key.level,
+                            key.kind == LM_CELL_WINDOW ? "the tile at pixel" : "tile", key.column,
                             key.row);
         }
     }

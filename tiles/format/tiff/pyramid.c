@@ -304,6 +304,17 @@ static void settle_nodata(lm_image *image, lm_tiff_pyramid *pyramid)
     pyramid->fill = image->has_nodata ? (uint32_t)(int64_t)image->nodata : 0;
 }
 
+/* Of the codecs of a map's tiles, only JPEG decodes a part for less than the whole. */
+static bool windows_pay(const lm_tiff_pyramid *pyramid, const lm_tiff_choice *choice)
+{
+    bool pay = choice->dialect == LM_DIALECT_GEO && lm_tiff_slots_a_level(choice) == 1;
+    for (uint32_t i = 0; i < choice->level_count; i++) {
+        const lm_raster *raster = pyramid->levels[i].slots;
+        pay &= raster->kind == LM_RASTER_JPEG && raster->storage.tile_width > 0;
+    }
+    return pay;
+}
+
 bool lm_tiff_pyramid_open(lm_image_file *file, const lm_tiff_choice *choice, lm_error *error)
 {
     const size_t rasters =
@@ -325,6 +336,7 @@ bool lm_tiff_pyramid_open(lm_image_file *file, const lm_tiff_choice *choice, lm_
         return false;
     }
     settle_nodata(&file->image, pyramid);
+    file->image.cuts_windows = windows_pay(pyramid, choice);
     return open_associated(file, choice, error) && lm_tiff_read_details(file, choice, error);
 }
 

@@ -210,7 +210,11 @@ static bool decode(reading *job, const lm_raster_piece *chunk, uint8_t *bytes,
     if (raster->kind == LM_RASTER_JPEG) {
         lm_jpeg_expectation expected = lm_raster_expect_jpeg(raster, 0);
         expected.picture = *decoded;
-        return lm_jpeg_decode(bytes, size, &expected, out, job->error);
+        const lm_raster_window *window = &chunk->window;
+        const lm_jpeg_part part = {window->x, window->y, window->width, window->height};
+        const bool small =
+            2 * (uint64_t)part.width * part.height < (uint64_t)decoded->width * decoded->height;
+        return lm_jpeg_decode_part(bytes, size, &expected, small ? &part : NULL, out, job->error);
     }
     lm_fragment *fragment =
         lm_j2k_plan_bytes(bytes, size, &(lm_j2k_expectation){*decoded, 0, raster->ycc}, job->error);
