@@ -86,6 +86,17 @@ def test_a_geotiff_has_the_values_and_the_place(
     assert_like_gdal_translate(server, path, (-3, 5, 40, 80), level)
 
 
+def test_the_lowest_double_stays_nodata(server, folder):
+    lowest = np.finfo(np.float64).min
+    source = gdal.GetDriverByName("GTiff").Create(str(folder / "d.tif"), 9, 9, 1, gdal.GDT_Float64)
+    source.GetRasterBand(1).SetNoDataValue(lowest)
+    source.GetRasterBand(1).WriteArray(np.where(np.eye(9), 5, lowest))
+    del source
+    (folder / "cut.tif").write_bytes(server.get("/region/d.tif?format=tif").body)
+    cut = gdal.Open(str(folder / "cut.tif"))
+    assert np.array_equal(cut.GetRasterBand(1).GetMaskBand().ReadAsArray(), 255 * np.eye(9))
+
+
 def test_a_mask_beside_reals_becomes_alpha(server, folder):
     source = gdal.GetDriverByName("GTiff").Create(str(folder / "a.tif"), 9, 9, 1, gdal.GDT_Float32)
     source.CreateMaskBand(gdal.GMF_PER_DATASET)

@@ -115,6 +115,36 @@ def test_a_cells_first_tile_decodes_only_its_window_and_has_the_same_pixels(serv
             assert np.array_equal(other.get(url).pixels(), server.get(url).pixels())
 
 
+@pytest.mark.parametrize("bands, masked", [(3, False), (3, True), (1, False)])
+def test_a_window_of_jpeg_tiles_has_the_pixels_of_whole_ones(server, folder, bands, masked):
+    """Of two tiles on a cell, one server sees each first. Noise shows any fault in the chroma."""
+    pixels = np.random.default_rng(1).integers(0, 256, (701, 699, bands), np.uint8)
+    path = write(folder / f"window{bands}{masked}.tif", pixels, "COMPRESS=JPEG", "BLOCKSIZE=128",
+                 "OVERVIEWS=NONE", mask=SCENE[:701, :699, 0] > 99 if masked else None)
+    shares = [(x, y) for x in (0.01, 0.366, 0.7, 0.99) for y in (0.01, 0.366, 0.65, 0.99)]
+    urls = ["/tiles/{}/{}/{}/{}.png?size=64".format(path.name, *tile)
+            for tile in tiles_over(path, NATIVE + 3, shares)]
+    before, windows = server.metric(DECODED), [server.get(url).pixels("RGBA") for url in urls]
+    assert server.metric(DECODED) - before == len(urls)  # some lie on several tiles
+    with serve(path) as other:
+        for tile in tiles_over(path, NATIVE + 5, [(x / 12, y / 12) for x in range(1, 12, 2)
+                                                  for y in range(1, 12, 2)]):
+            other.get("/tiles/{}/{}/{}?size=64".format(*tile))
+        assert np.array_equal([other.get(url).pixels("RGBA") for url in urls], windows)
+
+
+def test_a_window_of_a_jpeg_tile_is_refused_for_damage_below_it(server, folder):
+    path = write(folder / "window-damaged.tif", SCENE, "COMPRESS=JPEG", "OVERVIEWS=NONE")
+    source = gdal.Open(str(path))
+    end = sum(int(source.GetRasterBand(1).GetMetadataItem(f"BLOCK_{item}_0_0", "TIFF"))
+              for item in ("OFFSET", "SIZE"))
+    with path.open("r+b") as file:
+        file.seek(end - 2000)
+        file.write(b"\xff\xd9")
+    tile = tile_at(*place_of(path, 100, 100), NATIVE + 1)
+    assert_error(server.get("/tiles/{}/{}/{}/{}".format(path.name, *tile)), 500, "tile at pixel")
+
+
 def test_cubic_matches_gdalwarp(server, folder):
     tiles = tiles_over(folder / "odd.tif", NATIVE + 1, [(0.5, 0.5)])
     assert Comparison(server, folder / "odd.tif", tiles, "cubic").psnr() > 55
@@ -197,6 +227,20 @@ def test_a_class_map_in_a_jp2_shows_no_other_class(server, folder):
         assert set(colours(server, path, zoom, "rescale=0,255").flat) == {4, 9}
     on_pixels = server.get("/tiles/classes.jp2/0/0/0.png?grid=pixel&rescale=0,255").pixels()
     assert set(on_pixels[:150, :150].flat) == {4, 9}
+
+
+@pytest.mark.parametrize("kind, overviews", [
+    (np.uint8, "CUBIC"), (np.float32, "AVERAGE"), (np.float32, "MODE"), (np.uint8, "NEAREST")])
+def test_a_class_map_in_a_cog_shows_no_other_class(server, folder, kind, overviews):
+    classes = np.where(SCENE[..., 0] > 127, 4, 9).astype(kind)
+    path = write(folder / f"classes-{overviews}.tif", classes, "BLOCKSIZE=128", "COMPRESS=NONE",
+                 f"RESAMPLING={overviews}")
+    assert metadata(server, path)["display"]["categorical"]
+    before = server.metric(DECODED)
+    assert set(colours(server, path, NATIVE - 4, "rescale=0,255").flat) == {4, 9}
+    assert (server.metric(DECODED) - before >= 64) == (overviews in ("CUBIC", "AVERAGE"))
+    on_pixels = server.get(f"/tiles/{path.name}/0/0/0.png?grid=pixel&rescale=0,255").pixels()
+    assert set(on_pixels[:250, :250].flat) == {4, 9}
 
 
 def test_a_palette_gives_only_its_own_colours(server, folder):

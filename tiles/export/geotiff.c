@@ -4,6 +4,7 @@
 #include "tiles/geo/georeference.h"
 #include "tiles/style/style.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -176,6 +177,10 @@ static void add_nodata(lm_directory *directory, const lm_cutout *cutout)
     }
     float real;
     memcpy(&real, &bits, sizeof real);
+    /* Infinities count as NaN here, but not for other readers. The lowest double becomes one. */
+    if (!cutout->frame.style.has_nodata && isinf((float)cutout->image->nodata)) {
+        real = (float)cutout->image->nodata;
+    }
     const double whole = cutout->layout.type == LM_SAMPLE_U32 ? (double)(uint32_t)bits : bits;
     char text[32];
     snprintf(text, sizeof text, "%.17g", cutout->layout.type == LM_SAMPLE_F32 ? real : whole);

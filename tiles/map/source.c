@@ -50,7 +50,8 @@ static bool serves(const lm_image *image, const lm_level *level, lm_sampling sam
                    double wanted)
 {
     const lm_point factor = level_factor(image, level);
-    return fmax(factor.x, factor.y) <= wanted && !(sampling.classes && level->cosited);
+    return fmax(factor.x, factor.y) <= wanted && !(sampling.classes && level->cosited) &&
+           !sampling.mixed_overviews;
 }
 
 /* How far the samples of a level lie from the middles of its pixels, in those pixels. */

@@ -2,6 +2,7 @@
 
 #include "render/render.h"
 #include "render/sample.h"
+#include "tiles/map/overviews.h"
 #include "tiles/style/colour_maps.h"
 #include "tiles/style/profiles.h"
 #include "tiles/style/survey.h"
@@ -38,8 +39,7 @@ static bool holds_classes(const lm_image *image, uint32_t band, bool *classes, l
 {
     image = lm_image_band_source(image, &band);
     *classes = image->categorical || image->palette;
-    if (*classes || image->picture.type == LM_SAMPLE_F32 || is_byte_colour(image) ||
-        is_colour(image) || describe_band(image, band).tint) {
+    if (*classes || is_byte_colour(image) || is_colour(image) || describe_band(image, band).tint) {
         return true;
     }
     const lm_band_survey *survey = lm_image_survey(image, error);
@@ -149,10 +149,11 @@ bool lm_look_sampling(const lm_image *image, const lm_style *style, lm_sampling 
     }
     sampling->has_nodata = lm_style_nodata(image, style, &sampling->nodata);
     sampling->resampling = style->resampling ? style->resampling : LM_RESAMPLE_BILINEAR;
-    if (sampling->classes) {
-        sampling->resampling = LM_RESAMPLE_NEAREST;
+    if (!sampling->classes) {
+        return true;
     }
-    return true;
+    sampling->resampling = LM_RESAMPLE_NEAREST;
+    return lm_overviews_mix(image, &sampling->mixed_overviews, error);
 }
 
 static bool channel_stretch(const lm_image *image, const lm_style *style, uint32_t channel,

@@ -33,6 +33,7 @@ typedef struct {
     bool has_nodata;
     uint8_t resampling; /* lm_resampling of the last step; never the default */
     bool classes;       /* samples are never mixed: no wavelet reduction, and nearest throughout */
+    bool mixed_overviews; /* of classes, so that those are passed over too */
 } lm_sampling;
 
 bool lm_look_sampling(const lm_image *image, const lm_style *style, lm_sampling *sampling,

@@ -99,7 +99,10 @@ static void count_row(const census *count, const lm_probe *part, uint32_t y, uin
         }
         own->pixels++;
         own->repeats += value == previous;
-        if (value != previous) {
+        const float real = lm_sample_as_float(count->rules.type, value);
+        if (real != floorf(real)) {
+            own->class_count = MOST_CLASSES + 1;
+        } else if (value != previous) {
             count_class(own, value);
         }
         previous = value;
@@ -175,7 +178,7 @@ static bool take_census(census *count, lm_band_survey *bands, lm_error *error)
 {
     const lm_image *image = count->image;
     if (!visit_level(count, lm_probe_level(image), keep_values, error) ||
-        (image->picture.type != LM_SAMPLE_F32 && !visit_level(count, 0, count_classes, error))) {
+        !visit_level(count, 0, count_classes, error)) {
         return false;
     }
     for (uint32_t band = 0; band < image->picture.bands; band++) {

@@ -21,7 +21,8 @@ enum {
 enum {
     KEY_NODATA = 1,
     KEY_CLASSES = 2,
-    KEY_RESAMPLING_SHIFT = 2,
+    KEY_MIXED = 4,
+    KEY_RESAMPLING_SHIFT = 3,
 };
 
 /* Only a zoom or a map depends on the resampling, so the other surfaces' cells serve every choice.
@@ -32,8 +33,9 @@ static uint16_t treatment(lm_surface surface)
     const uint32_t resampling = surface.kind == LM_SURFACE_ZOOM || surface.kind == LM_SURFACE_MAP
                                     ? sampling->resampling
                                     : 0;
-    return (uint16_t)((sampling->has_nodata ? KEY_NODATA : 0) |
-                      (sampling->classes ? KEY_CLASSES : 0) | resampling << KEY_RESAMPLING_SHIFT);
+    return (
+        uint16_t)((sampling->has_nodata ? KEY_NODATA : 0) | (sampling->classes ? KEY_CLASSES : 0) |
+                  (sampling->mixed_overviews ? KEY_MIXED : 0) | resampling << KEY_RESAMPLING_SHIFT);
 }
 
 lm_cell_key lm_derived_key(lm_surface surface, uint32_t cell_bits, uint32_t column, uint32_t row)
@@ -61,7 +63,8 @@ lm_surface lm_derived_surface(lm_cell_key key)
                                      .plane = key.plane,
                                      .has_nodata = key.treatment & KEY_NODATA,
                                      .resampling = (uint8_t)(key.treatment >> KEY_RESAMPLING_SHIFT),
-                                     .classes = key.treatment & KEY_CLASSES}};
+                                     .classes = key.treatment & KEY_CLASSES,
+                                     .mixed_overviews = key.treatment & KEY_MIXED}};
 }
 
 static uint32_t cell_size(uint32_t cell_bits, uint32_t tile_size, uint32_t reduction)

@@ -85,7 +85,7 @@ static lm_surface level_for(const lm_image *image, lm_sampling sampling, scale w
     uint16_t level = (uint16_t)(image->level_count - 1);
     for (; level > 0; level--) {
         const scale found = level_scale(image, level);
-        if (found.x <= wanted.x && found.y <= wanted.y &&
+        if (found.x <= wanted.x && found.y <= wanted.y && !sampling.mixed_overviews &&
             !(sampling.classes && image->levels[level].cosited)) {
             break;
         }
