@@ -1,7 +1,5 @@
 #include "plugins/gdal/band.h"
 
-#include <cstring>
-
 namespace lamella
 {
 

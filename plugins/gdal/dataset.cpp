@@ -2,7 +2,6 @@
 
 #include "plugins/gdal/band.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace lamella
@@ -121,7 +120,7 @@ char **Dataset::GetFileList()
 
 CPLErr Dataset::IRasterIO(GDALRWFlag direction, int x, int y, int width, int height, void *data,
                           int buffer_width, int buffer_height, GDALDataType type, int band_count,
-                          BandMap bands, GSpacing pixel_space, GSpacing line_space,
+                          int *bands, GSpacing pixel_space, GSpacing line_space,
                           GSpacing band_space, GDALRasterIOExtraArg *extra)
 {
     if (direction != GF_Read) {

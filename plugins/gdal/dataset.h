@@ -12,12 +12,6 @@
 namespace lamella
 {
 
-#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 10, 0)
-using BandMap = const int *;
-#else
-using BandMap = int *;
-#endif
-
 using Image = std::shared_ptr<lamella_image>;
 
 class Dataset final : public GDALDataset
@@ -57,7 +51,7 @@ class Dataset final : public GDALDataset
   protected:
     CPLErr IRasterIO(GDALRWFlag direction, int x, int y, int width, int height, void *data,
                      int buffer_width, int buffer_height, GDALDataType type, int band_count,
-                     BandMap bands, GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
+                     int *bands, GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
                      GDALRasterIOExtraArg *extra) override;
 
   private:
