@@ -95,10 +95,11 @@ def measure(connections: int, bench: Bench) -> list[Result]:
     with servers.lamella(bench.lamella, slide.path) as server:
         local = [view(server, slide, number, connections) for number in range(VIEWPORTS)]
     with slow_store(slide.path) as (url, sizes), servers.lamella(bench.lamella, url) as server:
-        opening = len(sizes)
+        opening, cpu_before = len(sizes), server.cpu_seconds()
         times = [view(server, slide, number, connections) for number in range(VIEWPORTS)]
         details = {"ms": [round(ms) for ms in times], "requests_to_open": opening,
                    "requests_a_viewport": (len(sizes) - opening) / VIEWPORTS,
+                   "cpu_ms_a_viewport": 1000 * (server.cpu_seconds() - cpu_before) // VIEWPORTS,
                    "bytes_a_viewport": sum(sizes[opening:]) // VIEWPORTS}
     return [Result(TABLE, work, "Lamella", statistics.median(times), MS, name, details=details),
             Result(TABLE, work, "Lamella, from a local file", statistics.median(local), MS,
