@@ -207,8 +207,11 @@ static bool visit_file(walk *tree, const entry *found, lm_error *error)
     head.size = (size_t)LM_MAX(size, 0);
     const lm_file_format *format = lm_format_recognise(tree->id, &head);
     void **memo = &tree->frames[tree->depth - 1].memo;
-    return !format || (format->is_listed && !format->is_listed(tree->settings, tree->id, memo)) ||
-           append(tree->listing, tree->limit, tree->id, error);
+    const uint64_t outages = lm_store_thread_outages();
+    if (format && (!format->is_listed || format->is_listed(tree->settings, tree->id, memo))) {
+        return append(tree->listing, tree->limit, tree->id, error);
+    }
+    return lm_store_check_outages(outages, &cause) || tolerate(&cause, error);
 }
 
 /* Links to folders are not followed: what they lead to is either listed under its own name or

@@ -257,7 +257,7 @@ static lm_source *open_object(lm_source *source, lm_source_pool *pool, const cha
     return source;
 }
 
-lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
+static lm_source *open_source(lm_source_pool *pool, const char *id, lm_error *error)
 {
     const size_t id_size = strlen(id) + 1;
     lm_source *source = malloc(sizeof *source + id_size);
@@ -281,6 +281,17 @@ lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
     await_next_tick(&source->identity);
     await_running_write(file);
     leave_readers(source, lm_now());
+    return source;
+}
+
+/* A list only asks whether a file opens, and must not take a shortage for the answer. */
+lm_source *lm_source_open(lm_source_pool *pool, const char *id, lm_error *error)
+{
+    lm_error cause;
+    lm_source *source = open_source(pool, id, &cause);
+    if (!source) {
+        lm_store_note_failure(&cause, error);
+    }
     return source;
 }
 

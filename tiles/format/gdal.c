@@ -78,12 +78,13 @@ static bool has_sidecar(const lm_open_settings *settings, const char *id, lm_sid
 static bool is_ascii_grid(const lm_open_settings *settings, const char *id)
 {
     lm_source *source = lm_source_open(settings->sources, id, NULL);
-    char *start = source ? lm_sidecar_text(source, GRID_HEADER_BYTES, NULL) : NULL;
-    const bool found = start && strcasestr(start, "ncols");
-    free(start);
-    if (source) {
-        lm_source_close(source);
+    if (!source) {
+        return false;
     }
+    char start[GRID_HEADER_BYTES + 1] = "";
+    const size_t size = LM_MIN(lm_source_identity(source)->portable.size, GRID_HEADER_BYTES);
+    const bool found = lm_source_read(source, 0, start, size, NULL) && strcasestr(start, "ncols");
+    lm_source_close(source);
     return found;
 }
 
