@@ -38,8 +38,9 @@ def mock(versions):
 
 
 @pytest.fixture
-def server(mock):
-    with serve("s3://b", "--read-ahead=off", "--store-seconds=1",
+def server(mock, request):
+    seconds = 1 if "silent" in request.node.name else 30
+    with serve("s3://b", "--read-ahead=off", f"--store-seconds={seconds}",
                env=environment(mock.url)) as server:
         assert server.get("/images/a.tif").status == 200
         yield server
