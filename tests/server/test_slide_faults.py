@@ -36,6 +36,25 @@ def test_jpeg_2000_from_libvips_is_not_pink_and_can_be_overridden(tmp_path):
     assert difference(override(path, "rgb"), np.array([123, 142, 182])) <= 1
 
 
+@pytest.mark.parametrize("options", ["lossless", "Q=80,subifd,bigtiff"])
+def test_jpeg_2000_from_libvips_has_one_colour_at_every_zoom(tmp_path, options):
+    """Its reduced levels are converted again and again. It also keeps its input's description."""
+    source = assemble(tmp_path / "source.tif",
+                      page(flat(601, 70, PINK), tags={DESCRIPTION: '{"shape": [70, 601, 3]}'}))
+    path = tmp_path / "a.tif"
+    tiffs.tool("vips", "copy", source, f"{path}[tile,pyramid,compression=jp2k,{options}]")
+    for zoom in range(3):
+        pixels = get("tiles", path, f"/{zoom}/0/0.png").pixels()[:16, :16]
+        assert difference(pixels, flat(16, 16, PINK)) <= 3
+
+
+def test_sound_levels_of_such_a_file_are_kept(tmp_path):
+    pages = [page(flat(side, side, (124, 143, 182)), 64, {SUBFILE: int(side < 128)},
+                  lambda tile: images.codestream(tile, mct=1), 33004) for side in (128, 64)]
+    path = assemble(tmp_path / "a.tif", *pages)
+    assert difference(stored(path, 1), flat(64, 64, PINK)) <= 2
+
+
 def test_an_empty_tile_of_a_reduced_level_is_rebuilt(tmp_path):
     tags, tiles = page(flat(64, 32, (1, 2, 3)), 32, APERIO)
     path = assemble(tmp_path / "a.svs", page(flat(128, 64, PINK), 32, APERIO),

@@ -1,6 +1,7 @@
 #include "tiles/format/tiff/coding.h"
 
 #include "tiles/format/colour.h"
+#include "tiles/format/tiff/libvips.h"
 
 #include <stdlib.h>
 #include <tiff.h>
@@ -68,15 +69,6 @@ lm_tiff_coding lm_tiff_declared_coding(const lm_image_file *file, const lm_tiff_
         coding.ycc = LM_YCC_UNLESS_MCT;
     }
     return coding;
-}
-
-/* libvips names no software. tifffile does unless it is told not to, and describes its arrays. */
-static bool may_be_libvips(const lm_tiff *tiff)
-{
-    const char *software = tiff->texts[LM_TIFF_SOFTWARE].value;
-    const char *description = tiff->directories[0].description;
-    return strstr(software, "vips") ||
-           (!software[0] && !strstr(description, "\"shape\"") && !strstr(description, "tifffile"));
 }
 
 typedef struct {
@@ -196,7 +188,7 @@ bool lm_tiff_find_coding(const lm_image_file *file, const lm_tiff_choice *choice
                          const lm_raster *raster, lm_tiff_coding *found, lm_error *error)
 {
     survey level = {raster, lm_tiff_declared_coding(file, choice, raster),
-                    .may_be_libvips = may_be_libvips(choice->tiff)};
+                    .may_be_libvips = lm_libvips_may_have_written(choice->tiff)};
     const lm_tiff_coding *samples = level.samples;
     const uint32_t tiles = raster->chunks_a_plane;
     *found = level.declared;

@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
   tiles/format/tiff/coding.c tiles/format/tiff/coding.h \
   tiles/format/tiff/details.c tiles/format/tiff/details.h \
   tiles/format/tiff/handle.c tiles/format/tiff/handle.h \
+  tiles/format/tiff/libvips.c tiles/format/tiff/libvips.h \
   tiles/format/tiff/ome_xml.c tiles/format/tiff/ome_xml.h \
   tiles/format/tiff/pyramid.c tiles/format/tiff/pyramid.h \
   tiles/format/tiff/raster.c tiles/format/tiff/raster.h \

@@ -3,6 +3,7 @@
 #include "tiles/format/tiff/alpha.h"
 #include "tiles/format/tiff/coding.h"
 #include "tiles/format/tiff/details.h"
+#include "tiles/format/tiff/libvips.h"
 
 #include <stdio.h>
 #include <tiff.h>
@@ -203,9 +204,16 @@ static bool open_levels(lm_image_file *file, const lm_tiff_choice *choice, lm_er
             return false;
         }
     }
+    const lm_tiff_level *stored = ((const lm_tiff_pyramid *)file->state)->levels;
+    bool spoilt = false;
+    if (!levels ||
+        (choice->level_count > 1 &&
+         !lm_libvips_converted_again(stored[0].slots, stored[1].slots, &spoilt, error))) {
+        return false;
+    }
     file->image.levels = levels;
-    file->image.level_count = choice->level_count;
-    return levels != NULL;
+    file->image.level_count = spoilt ? 1 : choice->level_count;
+    return true;
 }
 
 static bool is_associated(const lm_tiff_choice *choice, const lm_tiff_page *page)
