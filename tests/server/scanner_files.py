@@ -87,7 +87,7 @@ def vms(name, pixels, macro, **changes):
             name + "_map.jpg": restarting_jpeg(pixels[::8, ::8])}
 
 
-def mirax(name, pixels, left_out=(), data_name="Data0000.dat"):
+def mirax(name, pixels, left_out=(), data_name="Data0000.dat", preview=None):
     """The sides are multiples of 256. The glass is (1, 2, 3)."""
     data, records = b"", []
     for number, tile in enumerate(tiles_of(pixels, 256)):
@@ -97,13 +97,23 @@ def mirax(name, pixels, left_out=(), data_name="Data0000.dat"):
             records.append(struct.pack("<4i", number, len(data), stream.tell(), 0))
             data += stream.getvalue()
     index = b"01.02abc" + struct.pack("<7i", 16, 16, 20, 0, 28, len(records), 0) + b"".join(records)
+    layers = {"NONHIER_COUNT": 0}
+    if preview is not None:
+        root, picture = len(index), jpeg(preview)
+        index = index[:12] + struct.pack("<i", root) + index[16:] + struct.pack(
+            "<10i", root + 4, 0, root + 12, 1, 0, 0, 0, len(data), len(picture), 0)
+        data += picture
+        layers = {"NONHIER_COUNT": 1, "NONHIER_0_NAME": "Scan data layer", "NONHIER_0_COUNT": 1,
+                  "NONHIER_0_VAL_0": "ScanDataLayer_SlidePreview",
+                  "NONHIER_0_VAL_0_SECTION": "PREVIEW"}
     description = ini({
         "GENERAL": {"SLIDE_VERSION": "01.03", "SLIDE_ID": "abc", "OBJECTIVE_MAGNIFICATION": 20,
                     "IMAGENUMBER_X": pixels.shape[1] // 256, "IMAGENUMBER_Y": len(pixels) // 256,
                     "SLIDE_NAME": images.PATIENT},
-        "HIERARCHICAL": {"HIER_COUNT": 1, "NONHIER_COUNT": 0, "INDEXFILE": "Index.dat",
+        "HIERARCHICAL": {"HIER_COUNT": 1, **layers, "INDEXFILE": "Index.dat",
                          "HIER_0_NAME": "Slide zoom level", "HIER_0_COUNT": 1,
                          "HIER_0_VAL_0_SECTION": "LEVEL"},
+        "PREVIEW": {"PREVIEW_IMAGE_TYPE": "JPEG"},
         "DATAFILE": {"FILE_COUNT": 1, "FILE_0": data_name},
         "LEVEL": {"IMAGE_CONCAT_FACTOR": 0, "OVERLAP_X": 0, "OVERLAP_Y": 0, "IMAGE_FORMAT": "PNG",
                   "MICROMETER_PER_PIXEL_X": 0.25, "MICROMETER_PER_PIXEL_Y": 0.5,

@@ -96,6 +96,24 @@ def test_nothing_about_the_patient_shows_by_default(serve, archive):
             assert server.get(f"/tiles/{name}/0/0/0").status == 415
 
 
+def test_a_preview_photograph_is_not_the_thumbnail(serve):
+    with serve(mirax("m", PIXELS, preview=MACRO), "--reveal", "extra") as server:
+        assert server.get("/associated/m.mrxs/thumbnail.png").picture().size == (512, 341)
+        assert server.get("/associated/m.mrxs/extra-1.png").picture().size == (64, 32)
+
+
+@pytest.mark.parametrize("old, new", [
+    ("SLIDE_NAME=", "SLIDE_NAME=\r\n"), ("IMAGE_FORMAT=PNG", "IMAGE_FORMAT=" + images.PATIENT),
+])
+def test_an_error_does_not_quote_the_slide_s_text(serve, old, new):
+    files = mirax("m", PIXELS)
+    files["m/Slidedat.ini"] = files["m/Slidedat.ini"].replace(old.encode(), new.encode())
+    with serve(files) as server:
+        reply = server.get("/images/m.mrxs")
+        harness.assert_error(reply, 500, "OpenSlide: ")
+    assert "Jane" not in reply.body.decode() + server.log()
+
+
 def test_skipped_glass_has_the_slide_s_background(serve):
     with serve(mirax("m", PIXELS, left_out=[1])) as server:
         expected = PIXELS.copy()

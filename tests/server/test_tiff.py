@@ -225,6 +225,11 @@ def test_another_scanners_file_is_never_read_as_plain_tiff(tmp_path, tags):
     assert tiffs.get("tiles", path, "/0/0/0.png").status in (415, 500)
 
 
+def test_the_preview_in_an_olympus_file_is_not_served(tmp_path):
+    path = assemble(tmp_path / "a.VSI", page(LABEL))
+    assert_refused(path, 415, "Olympus")
+
+
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="LAMELLA_CORPUS names no folder")
 
 

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <tiff.h>
 
 /* Writers put in 72 or 300 dots an inch when they know nothing. */
@@ -138,6 +139,12 @@ static bool open_tiff(lm_image_file *file, const lm_tiff *tiff, lm_error *error)
     if (tiff->vendor) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "a %s file, which would be read wrongly as a plain TIFF", tiff->vendor);
+    }
+    const char *suffix = strrchr(file->image.id, '.');
+    if (suffix && strcasecmp(suffix, ".vsi") == 0) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "Olympus VSI is not supported: this file holds only previews, which can "
+                       "show the label");
     }
     const lm_tiff_directory *first = &tiff->directories[0];
     const bool has_geo_keys = first->fields[LM_TIFF_GEO_KEYS].count > 0;

@@ -94,13 +94,13 @@ static bool read_levels(const lm_openslide *library, void *slide, lm_image_file 
     return true;
 }
 
-/* A name that OpenSlide may add in future could say anything, so it is not passed on. */
+/* A name that OpenSlide may add in future could say anything, so it is not passed on. What it calls
+ * a thumbnail can be the preview camera's photograph, which shows more than the scan. */
 static const char *name_associated(lm_image_file *file, const char *stored, lm_error *error)
 {
     char extra[24];
     snprintf(extra, sizeof extra, "extra-%u", file->image.associated_count + 1);
-    const bool known = strcmp(stored, "thumbnail") == 0 || strcmp(stored, "label") == 0 ||
-                       strcmp(stored, "macro") == 0;
+    const bool known = strcmp(stored, "label") == 0 || strcmp(stored, "macro") == 0;
     return keep(file, known ? stored : extra, error);
 }
 
@@ -121,7 +121,7 @@ static bool list_associated(const lm_openslide *library, void *slide, lm_image_f
         }
         const uint32_t index = image->associated_count;
         all[index] = (lm_associated){name_associated(file, *name, error), (uint32_t)width,
-                                     (uint32_t)height, strcmp(*name, "thumbnail") != 0};
+                                     (uint32_t)height, .identifying = true};
         state->stored_names[index] = keep(file, *name, error);
         if (!all[index].name || !state->stored_names[index]) {
             return false;

@@ -150,12 +150,24 @@ bool lm_stage_check(const lm_stage *stage, lm_error *error)
     return true;
 }
 
+/* After a colon or a quotation mark, OpenSlide and GLib repeat the file's own text, unless they
+ * go on to name a file. */
+static bool starts_quotation(const lm_stage *stage, const char *text)
+{
+    static const char *const marks[] = {": ", " \"", " '", " \xE2\x80"};
+    bool found = false;
+    for (size_t i = 0; i < LM_COUNT(marks); i++) {
+        found |= strncmp(text, marks[i], strlen(marks[i])) == 0;
+    }
+    return found && !strstr(text, stage->directory);
+}
+
 bool lm_stage_fail(const lm_stage *stage, const char *message, lm_error *error)
 {
     char text[sizeof error->message];
     const size_t prefix = strlen(stage->directory);
     size_t length = 0;
-    while (*message && length < sizeof text - 1) {
+    while (*message && !starts_quotation(stage, message) && length < sizeof text - 1) {
         if (strncmp(message, stage->directory, prefix) == 0) {
             message += prefix + (message[prefix] == '/');
         } else {

@@ -17,7 +17,8 @@ const char *lm_stage_path(const lm_stage *stage);
 /* LM_ERROR_CHANGED if a file was written, replaced or removed since the image was opened. */
 bool lm_stage_check(const lm_stage *stage, lm_error *error);
 
-/* Fills `error` with OpenSlide's message, less the folder's path, and returns false. */
+/* Fills `error` with OpenSlide's message, less the folder's path and what it quotes, and returns
+ * false. */
 bool lm_stage_fail(const lm_stage *stage, const char *message, lm_error *error);
 
 #endif
