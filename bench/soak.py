@@ -38,7 +38,7 @@ from soak_requests import ANY_IMAGE, ANY_MAP, BROKEN, Sample, connect, document
 COPIES, LEAVING, MOST_FAULTS, MIB = 3, 0.01, 20, 1 << 20
 # What the last third may have above the second: a share, and an amount, of the median.
 GROWTH = {"resident_mib": (0.03, 4), "device_mib": (0.03, 4), "descriptors": (0.05, 4),
-          "threads": (0, 0)}
+          "threads": (0.1, 3)}  # bulk threads come and go
 OF_A_CHANGING_FILE = {BROKEN, 404, 415, 500, 503}
 
 
