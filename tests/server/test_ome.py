@@ -101,6 +101,28 @@ def test_a_description_that_names_its_source_scanner_is_still_ome(tmp_path):
     assert info(write(tmp_path / "a.tif", ome(image() + note)))["format"] == "ome-tiff"
 
 
+def test_annotations_may_hold_a_scanners_own_elements(tmp_path):
+    notes = ('<Objective NominalMagnification="20"/>' + image() + "<StructuredAnnotations><Value>"
+             "<Objective/><Image><SizeX>9</SizeX></Image></Value></StructuredAnnotations>")
+    assert info(write(tmp_path / "a.tif", ome(notes)))["magnification"] == 20
+
+
+@pytest.mark.parametrize("declared, used", [
+    ("UTF-8", "cp1252"), ("windows-1252", "cp1252"), ("utf-16", "utf-8"), ("UTF-8", "utf-8-sig")])
+def test_the_bytes_tell_the_encoding(tmp_path, declared, used):
+    text = ome(image(PhysicalSizeX=0.25, PhysicalSizeXUnit="µm"))
+    text = f'<?xml version="1.0" encoding="{declared}"?>' + text[text.index("<OME"):]
+    assert info(write(tmp_path / "a.tif", text.encode(used) + b"\0"))["mpp_x"] == 0.25
+
+
+def test_channels_that_are_all_white_are_told_apart(tmp_path):
+    def tile(name, channel):
+        path = write(tmp_path / name, ome(image(channel * 2)))
+        return tiffs.get("tiles", path, "/0/0/0.png").pixels()
+
+    assert np.array_equal(tile("a.tif", '<Channel Color="-1"/>'), tile("b.tif", "<Channel/>"))
+
+
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 DAMAGED = {
     "not well-formed": ome(image())[:-30],

@@ -298,6 +298,16 @@ static bool choose(opening *job, lm_error *error)
     return true;
 }
 
+/* White is the schema's default, and several white channels would add up to a blank picture. */
+static bool has_own_colours(const lm_ome_image *image)
+{
+    bool differ = image->channel_count == 1;
+    for (uint32_t i = 1; i < image->channel_count; i++) {
+        differ |= image->channels[i].tint != image->channels[0].tint;
+    }
+    return differ;
+}
+
 static bool describe(const opening *job, lm_error *error)
 {
     lm_image *image = &job->file->image;
@@ -309,7 +319,7 @@ static bool describe(const opening *job, lm_error *error)
         return true;
     }
     /* The samples of an RGB directory show as red, green and blue, whatever their Color. */
-    const bool tinted = strcmp(image->colour.stored, "bands") == 0;
+    const bool tinted = strcmp(image->colour.stored, "bands") == 0 && has_own_colours(job->image);
     lm_band *bands = lm_image_keep(job->file, image->picture.bands * sizeof *bands, error);
     for (size_t i = 0; bands && i < image->picture.bands; i++) {
         const lm_ome_channel *channel = &job->image->channels[i];

@@ -1,6 +1,8 @@
 #include "tiles/format/text.h"
 
+#include <errno.h>
 #include <expat.h>
+#include <iconv.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -107,10 +109,31 @@ static bool fail_syntax(XML_Parser expat, lm_error *error)
                    XML_ErrorString(code));
 }
 
+/* Writers on Windows declare UTF-8 over their own code page, or UTF-16 over bytes, so the bytes
+ * decide. NULL without memory. */
+static const char *find_encoding(const char *document)
+{
+    iconv_t converter = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)converter == -1) {
+        return NULL;
+    }
+    char *from = (char *)document;
+    size_t left = strlen(document);
+    for (bool more = true; more;) {
+        char wide[4096], *to = wide;
+        size_t room = sizeof wide;
+        more = iconv(converter, &from, &left, &to, &room) == (size_t)-1 && errno == E2BIG;
+    }
+    iconv_close(converter);
+    return left == 0 ? "UTF-8" : "ISO-8859-1";
+}
+
 bool lm_xml_parse(const char *document, lm_xml_start *start, lm_xml_end *end, void *context,
                   lm_error *error)
 {
-    reader state = {XML_ParserCreate(NULL), start, end, context, .error = error};
+    const char *encoding = find_encoding(document);
+    reader state = {encoding ? XML_ParserCreate(encoding) : NULL, start, end, context,
+                    .error = error};
     if (!state.expat) {
         return lm_fail_memory(error);
     }

@@ -13,7 +13,7 @@ enum {
 typedef struct {
     lm_ome *ome;
     char *uuid;
-    bool in_image, in_pixels, in_run;
+    bool in_image, in_pixels, in_run, in_annotations;
     uint32_t objectives;
 } parser;
 
@@ -193,6 +193,11 @@ static char **current_file(const parser *state)
 static bool start(void *context, const char *element, const char **attributes, lm_error *error)
 {
     parser *state = context;
+    /* They hold any XML, such as a scanner's own Image and Objective elements. */
+    state->in_annotations |= strcmp(element, "StructuredAnnotations") == 0;
+    if (state->in_annotations) {
+        return true;
+    }
     if (state->in_run) {
         return strcmp(element, "UUID") != 0 ||
                copy_attribute(attributes, "FileName", current_file(state), error);
@@ -222,7 +227,9 @@ static bool end(void *context, const char *element, const char *text, lm_error *
 {
     (void)error;
     parser *state = context;
-    if (state->in_run) {
+    if (state->in_annotations) {
+        state->in_annotations = strcmp(element, "StructuredAnnotations") != 0;
+    } else if (state->in_run) {
         if (strcmp(element, "UUID") == 0 && state->uuid && strcmp(text, state->uuid) == 0) {
             free(*current_file(state));
             *current_file(state) = NULL;
