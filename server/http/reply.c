@@ -159,7 +159,7 @@ static bool add_headers(struct MHD_Response *response, const lm_reply *reply)
            add(response, "Retry-After", status == MHD_HTTP_SERVICE_UNAVAILABLE ? "1" : NULL) &&
            add(response, "WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL) &&
            add(response, "Connection", reply->closes ? "close" : NULL) &&
-           add(response, "Allow", lists_methods ? METHODS : NULL);
+           add(response, "Allow", lists_methods && !reply->methods ? METHODS : reply->methods);
 }
 
 static bool add_cors_headers(struct MHD_Response *response, struct MHD_Connection *connection,

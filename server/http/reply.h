@@ -22,9 +22,10 @@ typedef struct {
     MHD_ContentReaderCallback read; /* in place of a body */
     void *owner;
     lm_header *headers;
-    char etag[24];  /* or empty */
-    bool immutable; /* its URL names the image's version */
-    bool closes;    /* the connection */
+    const char *methods; /* that the URL takes, where a refusal knows them */
+    char etag[24];       /* or empty */
+    bool immutable;      /* its URL names the image's version */
+    bool closes;         /* the connection */
 } lm_reply;
 
 /* These take the picture, text or document, and keep the reply's ETag. NULL means no memory. */

@@ -25,6 +25,7 @@ bool lm_request_permit(lm_request *request, lm_route_kind kind, lm_error *error)
     }
     if ((kind == LM_ROUTE_POST) != (request->body != NULL)) {
         request->refusal = MHD_HTTP_METHOD_NOT_ALLOWED;
+        request->methods = request->body ? "GET, HEAD, OPTIONS" : "POST, OPTIONS";
         return lm_fail(error, LM_ERROR_ARGUMENT, "use %s", request->body ? "GET or HEAD" : "POST");
     }
     return true;

@@ -44,6 +44,7 @@ struct lm_request {
     lm_grant grant;
     double arrived;
     unsigned refusal;        /* the status of a failure, where its error's code does not tell */
+    const char *methods;     /* that its URL takes, if it is refused for its own */
     lm_request_need granted; /* where the handler runs now */
     lm_request_need need;
     const lm_image *image; /* after lm_request_open; the request releases it */

@@ -49,6 +49,7 @@ void lm_request_fail(lm_request *request, const lm_error *error)
 {
     request->need = LM_NEEDS_NOTHING;
     lm_reply_error(&request->reply, error, request->refusal);
+    request->reply.methods = request->methods;
     lm_record_failure(request, error);
 }
 

@@ -149,6 +149,8 @@ def test_other_methods_are_refused(server):
     reply = server.get("/images/a.svs", "DELETE")
     assert_error(reply, 405)
     assert "GET" in reply.headers["Allow"]
+    assert server.get("/images/a.svs", "POST").headers["Allow"] == "GET, HEAD, OPTIONS"
+    assert server.get("/patches/a.svs").headers["Allow"] == "POST, OPTIONS"
 
 
 def test_etags_differ_by_view_and_agree_between_servers(server, folder):
