@@ -339,8 +339,10 @@ lm_band_quantisation lm_coding_band(const lm_component_coding *coding, uint32_t 
         (int32_t)(step >> MANTISSA_BITS) - (int32_t)(quantisation->derived ? finer_levels : 0);
     const uint32_t mantissa = 1U << MANTISSA_BITS | (step & ((1U << MANTISSA_BITS) - 1));
     const int32_t range = (int32_t)(precision + (orientation + 1) / 2);
+    /* OpenJPH states no bit-plane at all for a 1-bit image with no wavelet, and codes one. */
+    const int32_t planes = LM_MAX(quantisation->guard_bits + exponent - 1, 1);
     return (lm_band_quantisation){
-        .magnitude_bits = quantisation->guard_bits + exponent - 1 + coding->roi_shift,
+        .magnitude_bits = planes + coding->roi_shift,
         .step = (float)mantissa * power_of_two(range - exponent - MANTISSA_BITS),
     };
 }

@@ -39,6 +39,7 @@ typedef struct {
     lm_layout layout;
     uint32_t precision;
     bool reversible;
+    bool stark; /* every sample is the least or the greatest */
 } picture;
 
 static picture random_picture(test_random *random)
@@ -59,7 +60,8 @@ static void write_picture(test_random *random, const picture *chosen, const char
 {
     const lm_layout *layout = &chosen->layout;
     const uint32_t largest = (1U << chosen->precision) - 1;
-    const uint32_t noise = largest >> test_random_between(random, 1, chosen->precision - 1);
+    const uint32_t noise =
+        chosen->stark ? 0 : largest >> test_random_between(random, 1, chosen->precision - 1);
     FILE *file = fopen(path, "wb");
     ck_assert_ptr_nonnull(file);
     fprintf(file, "P%d\n%u %u\n%u\n", layout->bands == 3 ? 6 : 5, layout->width, layout->height,
@@ -70,7 +72,9 @@ static void write_picture(test_random *random, const picture *chosen, const char
         const uint32_t ramp =
             largest / 4 + largest / 4 * (x + y) / (layout->width + layout->height);
         const uint32_t sample =
-            ramp + ((x / 37 + y / 29) % 3 ? test_random_between(random, 0, noise) : 0);
+            chosen->stark
+                ? largest * test_random_between(random, 0, 1)
+                : ramp + ((x / 37 + y / 29) % 3 ? test_random_between(random, 0, noise) : 0);
         if (largest > 0xFF) {
             fputc((int)(sample >> 8), file);
         }
@@ -98,6 +102,13 @@ static void compress(test_random *random, const picture *chosen, const char *fro
         "\t-tile_size\t{%u,%u}\t-image_offset\t{%u,%u}\t%s",
         from, to, 1U << width, 1U << height, levels, orders[order], tile, tile, offset, offset / 2,
         chosen->reversible ? "-reversible\ttrue" : steps[step]);
+    ck_assert_int_eq(run(command), 0);
+}
+
+static void expand(const char *from, const char *to)
+{
+    char command[3 * TEXT];
+    snprintf(command, sizeof command, "ojph_expand\t-i\t%s\t-o\t%s", from, to);
     ck_assert_int_eq(run(command), 0);
 }
 
@@ -148,9 +159,7 @@ START_TEST(pixels_match_openjph)
     write_picture(&random, &chosen, image);
     compress(&random, &chosen, image, stream);
     if (!chosen.reversible) {
-        char command[3 * TEXT];
-        snprintf(command, sizeof command, "ojph_expand\t-i\t%s\t-o\t%s", stream, image);
-        ck_assert_int_eq(run(command), 0);
+        expand(stream, image);
     }
     for (int vectors = 0; vectors < 2; vectors++) {
         lm_cpu_allow_vectors(vectors);
@@ -158,6 +167,33 @@ START_TEST(pixels_match_openjph)
         ck_assert_int_le(peak_error(&chosen, pixels, image), chosen.reversible ? 0 : 1);
         free(pixels);
     }
+    test_folder_destroy(&folder);
+}
+END_TEST
+
+/* Samples at both ends of their range come closest to the bounds that the header states. */
+START_TEST(black_and_white_matches_openjph_at_every_depth)
+{
+    test_random random = checkasm_random((uint32_t)_i);
+    const uint32_t precision = (uint32_t)_i / 2 + 1;
+    const picture chosen = {{40, 24, 3, precision > 8 ? LM_SAMPLE_U16 : LM_SAMPLE_U8, 0},
+                            precision,
+                            .reversible = true,
+                            .stark = true};
+    test_folder folder = test_folder_create(1 << 20);
+    char image[TEXT];
+    char stream[TEXT];
+    char command[3 * TEXT];
+    snprintf(image, TEXT, "%s/image.ppm", folder.path);
+    snprintf(stream, TEXT, "%s/image.j2c", folder.path);
+    write_picture(&random, &chosen, image);
+    snprintf(command, sizeof command, "ojph_compress\t-i\t%s\t-o\t%s\t-reversible\ttrue\t%s", image,
+             stream, _i % 2 ? "-num_decomps\t2" : "-num_decomps\t0\t-colour_trans\tfalse");
+    ck_assert_int_eq(run(command), 0);
+    expand(stream, image);
+    uint8_t *pixels = decode(&chosen, stream);
+    ck_assert_int_eq(peak_error(&chosen, pixels, image), 0);
+    free(pixels);
     test_folder_destroy(&folder);
 }
 END_TEST
@@ -172,6 +208,7 @@ int main(int argc, char **argv)
     TCase *cases = tcase_create("openjph");
     tcase_set_timeout(cases, 60);
     tcase_add_loop_test(cases, pixels_match_openjph, 0, 120);
+    tcase_add_loop_test(cases, black_and_white_matches_openjph_at_every_depth, 0, 2 * 16);
     suite_add_tcase(suite, cases);
     return test_run(suite);
 }
