@@ -31,6 +31,7 @@ typedef struct {
     bool has_boxes, ht, reversible, mct;
     bool subsampled_chroma; /* three or more components, the second and third coarser */
     lm_j2k_colour colour;
+    uint64_t profile_offset, profile_size; /* where an ICC profile lies in the file */
     /* The picture's samples once palette and channel definitions are applied: colour channels in
      * their order, then the others, with an opacity channel last as `alpha`. The type holds the
      * widest, and values are not scaled, alpha aside. Width and height are the image area's. */
@@ -66,6 +67,10 @@ bool lm_j2k_recognise(const uint8_t *bytes, size_t size);
  * Headers and the packet index, which grows as windows ask for it, are charged to `budget`. */
 lm_j2k *lm_j2k_open(const lm_reader *reader, lm_budget *budget, lm_error *error);
 void lm_j2k_close(lm_j2k *j2k);
+
+/* Drops the older half of every open stream's idle tile indexes that `budget` pays for. They are
+ * costly to build again, so this is for work that can get its memory in no other way. */
+void lm_j2k_shed_indexes(const lm_budget *budget);
 
 const lm_j2k_info *lm_j2k_describe(const lm_j2k *j2k);
 

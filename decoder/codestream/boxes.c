@@ -3,6 +3,7 @@
 enum {
     BOX_HEADER = 8,
     LONG_BOX_HEADER = 16,
+    COLOUR_FIELDS = 3, /* METH, PREC and APPROX */
     METHOD_ENUMERATED = 1,
     METHOD_RESTRICTED_ICC = 2,
     METHOD_ANY_ICC = 3,
@@ -62,26 +63,30 @@ static lm_j2k_colour enumerated_colour(uint32_t number)
     case 17:
         return LM_J2K_COLOUR_GREY;
     case 18:
+    case 24: /* e-sYCC differs only outside sRGB's gamut */
         return LM_J2K_COLOUR_SYCC;
     default:
         return LM_J2K_COLOUR_UNKNOWN;
     }
 }
 
-static bool read_colour(lm_parser *parser, lm_extent contents, lm_j2k_colour *colour)
+static bool read_colour(lm_parser *parser, lm_extent contents, lm_boxes *boxes)
 {
-    contents.length = LM_MIN(contents.length, 7);
-    const uint8_t *bytes = lm_parser_view(parser, contents);
+    const lm_extent start = {contents.offset, LM_MIN(contents.length, COLOUR_FIELDS + 4)};
+    const uint8_t *bytes = lm_parser_view(parser, start);
     if (!bytes) {
         return false;
     }
-    if (contents.length < 3 || (bytes[0] == METHOD_ENUMERATED && contents.length < 7)) {
+    if (start.length < COLOUR_FIELDS ||
+        (bytes[0] == METHOD_ENUMERATED && start.length < COLOUR_FIELDS + 4)) {
         return lm_damaged(parser, "the colour specification box is too short");
     }
     if (bytes[0] == METHOD_ENUMERATED) {
-        *colour = enumerated_colour(lm_be32(bytes + 3));
+        boxes->colour = enumerated_colour(lm_be32(bytes + COLOUR_FIELDS));
     } else if (bytes[0] == METHOD_RESTRICTED_ICC || bytes[0] == METHOD_ANY_ICC) {
-        *colour = LM_J2K_COLOUR_ICC;
+        boxes->colour = LM_J2K_COLOUR_ICC;
+        boxes->profile =
+            (lm_extent){contents.offset + COLOUR_FIELDS, contents.length - COLOUR_FIELDS};
     }
     return true;
 }
@@ -105,7 +110,7 @@ static bool read_header_box(lm_parser *parser, lm_extent rest, lm_boxes *boxes)
         } else if (is_type(&box, "cdef")) {
             boxes->channel_definition = box.contents;
         } else if (is_type(&box, "colr") && boxes->colour == LM_J2K_COLOUR_UNKNOWN &&
-                   !read_colour(parser, box.contents, &boxes->colour)) {
+                   !read_colour(parser, box.contents, boxes)) {
             return false;
         }
     }

@@ -19,7 +19,7 @@ typedef struct {
     bool present;
     lm_extent codestream;
     lm_j2k_colour colour;
-    lm_extent palette, component_mapping, channel_definition;
+    lm_extent profile, palette, component_mapping, channel_definition;
 } lm_boxes;
 
 /* A bare codestream has no boxes, and is all of the input. */

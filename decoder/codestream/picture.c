@@ -280,6 +280,8 @@ bool lm_picture_read(lm_parser *parser, lm_arena *arena, const lm_boxes *boxes, 
     const lm_j2k_component *components = info->components;
     info->has_boxes = boxes->present;
     info->colour = boxes->colour;
+    info->profile_offset = boxes->profile.offset;
+    info->profile_size = boxes->profile.length;
     info->subsampled_chroma = info->component_count >= 3 &&
                               is_coarser(&components[1], &components[0]) &&
                               is_coarser(&components[2], &components[0]);

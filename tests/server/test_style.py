@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+import images
 from harness import CORPUS, assert_error, serve
 from warping import LOSSLESS, displayed, gdal, landscape, tiles_over, write
 
@@ -183,6 +184,36 @@ def test_a_profile_is_applied_as_lcms2_does_in_tiles_and_thumbnails(server, name
     thumbnail = f"/associated/{name}.tif/thumbnail.png?size=100"
     assert_near(server.get(thumbnail).pixels().astype(int),
                 lcms2(server.get(thumbnail + "&icc=raw").pixels(), PROFILES[name]), 2)
+
+
+def jp2_with_colour_boxes(pixels, *specifications):
+    data = images.jp2(pixels)
+    header, colour = data.index(b"jp2h") - 4, data.index(b"colr") - 4
+    boxes = b"".join(struct.pack(">I4s", 8 + len(each), b"colr") + each for each in specifications)
+    end = colour + int.from_bytes(data[colour:colour + 4], "big")
+    length = int.from_bytes(data[header:header + 4], "big") + len(boxes) - (end - colour)
+    return data[:header] + struct.pack(">I", length) + data[header + 4:colour] + boxes + data[end:]
+
+
+RESTRICTED_ICC, ANY_ICC = b"\2\0\0", b"\3\0\0"
+ROMM_RGB, E_SYCC = (struct.pack(">B2xI", 1, number) for number in (21, 24))
+
+
+@pytest.mark.parametrize("name, boxes", [
+    ("matrix", [RESTRICTED_ICC + PROFILES["matrix"], ROMM_RGB]),
+    ("table", [ROMM_RGB, ANY_ICC + PROFILES["table"]]),
+], ids=["restricted", "any"])
+def test_a_jp2_files_profile_is_applied(server, folder, name, boxes):
+    (folder / f"{name}.jp2").write_bytes(jp2_with_colour_boxes(COLOURS, *boxes))
+    assert server.get(f"/images/{name}.jp2").json()["colour"]["converted"]
+    assert_near(shown(server, f"{name}.jp2"), lcms2(COLOURS, PROFILES[name]), 2)
+    assert np.array_equal(shown(server, f"{name}.jp2", "icc=raw"), COLOURS)
+
+
+def test_e_sycc_becomes_rgb(server, folder):
+    (folder / "e-sycc.jp2").write_bytes(jp2_with_colour_boxes(COLOURS, E_SYCC))
+    expected = Image.frombytes("YCbCr", (256, 256), COLOURS.tobytes()).convert("RGB")
+    assert_near(shown(server, "e-sycc.jp2"), np.asarray(expected), 1)
 
 
 @pytest.mark.parametrize("name, outcome", [("srgb", "not needed"), ("cut", "damaged")])

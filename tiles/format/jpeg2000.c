@@ -187,6 +187,8 @@ static bool open_stream(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
         info->has_palette && info->picture.bands >= 3 ? (1 << info->precision) - 1 : 0;
     image->colour = lm_explain_colour(info, file->settings.colour_override, NULL);
     image->colour.stored = image->palette ? "palette" : image->colour.stored;
+    image->profile_size = (size_t)info->profile_size;
+    file->profile_offset = info->profile_offset;
     image->cuts_windows = true;
     image->levels = state->levels;
     image->level_count = describe_levels(file, state->levels);
