@@ -25,6 +25,7 @@ typedef struct {
 struct lm_index_store {
     const lm_header *header;
     lm_budget *budget;
+    LIST_ENTRY(lm_index_store) among_all;
 
     pthread_mutex_t directory_lock;
     lm_arena arena;
@@ -36,6 +37,10 @@ struct lm_index_store {
     TAILQ_HEAD(, lm_index_lease) idle; /* the longest unused first */
     size_t charged;                    /* for indexes */
 };
+
+/* Taken before a store's own lock. */
+static pthread_mutex_t all_stores_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, lm_index_store) all_stores;
 
 static size_t index_limit(const lm_budget *budget)
 {
@@ -56,6 +61,9 @@ lm_index_store *lm_index_store_create(const lm_header *header, lm_budget *budget
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->built, NULL);
     TAILQ_INIT(&store->idle);
+    pthread_mutex_lock(&all_stores_lock);
+    LIST_INSERT_HEAD(&all_stores, store, among_all);
+    pthread_mutex_unlock(&all_stores_lock);
     return store;
 }
 
@@ -87,11 +95,28 @@ static void trim(lm_index_store *store, size_t bytes)
     }
 }
 
+void lm_j2k_shed_indexes(const lm_budget *budget)
+{
+    pthread_mutex_lock(&all_stores_lock);
+    for (lm_index_store *store = LIST_FIRST(&all_stores); store;
+         store = LIST_NEXT(store, among_all)) {
+        if (store->budget == budget) {
+            pthread_mutex_lock(&store->lock);
+            trim(store, store->charged / 2);
+            pthread_mutex_unlock(&store->lock);
+        }
+    }
+    pthread_mutex_unlock(&all_stores_lock);
+}
+
 void lm_index_store_destroy(lm_index_store *store)
 {
     if (!store) {
         return;
     }
+    pthread_mutex_lock(&all_stores_lock);
+    LIST_REMOVE(store, among_all);
+    pthread_mutex_unlock(&all_stores_lock);
     trim(store, 0);
     for (uint32_t t = 0; store->slots && t < lm_header_tile_count(store->header); t++) {
         if (store->slots[t].damage) {

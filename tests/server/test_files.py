@@ -113,3 +113,13 @@ def test_descriptors_stay_within_the_setting(slide, slide_bytes):
         for number in range(12):
             assert server.get(f"/tiles/{number}.svs/2/0/0").status == 200
         assert server.metric("lamella_open_files") <= 3
+
+
+def test_an_index_gives_way_to_a_tile_that_has_no_other_room(tmp_path):
+    """Each 256 px tile holds 4,096 of the codestream's, whose indexes take 30% of the budget."""
+    pixels = images.pattern(512, 256)[..., 0].copy()
+    (tmp_path / "a.j2k").write_bytes(images.codestream(pixels, tile_size=(4, 4), num_resolutions=1))
+    with serve(tmp_path, "--memory", "24M", "--read-ahead", "off") as server:
+        for x in range(2):
+            assert np.array_equal(server.get(f"/tiles/a.j2k/1/{x}/0.png").pixels("L"),
+                                  pixels[:, 256 * x:256 * (x + 1)])

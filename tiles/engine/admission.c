@@ -228,9 +228,10 @@ bool lm_admit_step(lm_engine *engine)
     return true;
 }
 
-static bool is_hopeless(const lm_admission *admission)
+/* Jobs in flight are sure to give their memory back. */
+static double seconds_stalled(const lm_admission *admission)
 {
-    return admission->weight == 0 && lm_now() - admission->progress_at > LM_MEMORY_PATIENCE;
+    return admission->weight == 0 ? lm_now() - admission->progress_at : 0;
 }
 
 bool lm_retry_step(lm_engine *engine)
@@ -246,11 +247,13 @@ bool lm_retry_step(lm_engine *engine)
     admission->retry_due = false;
     admission->retrying = true;
     discount(engine, job);
+    const double stalled = seconds_stalled(admission);
     lm_engine_unlock(engine);
     const bool admitted = lm_admission_reserve(engine, job);
+    const bool waits = !admitted && lm_keep_waiting(engine->budget, stalled);
     lm_engine_lock(engine);
     admission->retrying = false;
-    if (!admitted && !is_hopeless(admission)) {
+    if (waits) {
         return true;
     }
     admission->next = NULL;

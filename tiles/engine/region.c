@@ -117,9 +117,9 @@ static void give_share(lm_engine *engine, size_t bytes)
 
 static bool reserve_patiently(lm_budget *budget, size_t bytes, lm_error *error)
 {
-    const double deadline = lm_now() + LM_MEMORY_PATIENCE;
+    const double start = lm_now();
     while (!lm_budget_reserve(budget, bytes)) {
-        if (lm_now() > deadline) {
+        if (!lm_keep_waiting(budget, lm_now() - start)) {
             lm_error_starved(error);
             return false;
         }

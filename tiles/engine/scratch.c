@@ -1,5 +1,6 @@
 #include "tiles/engine/scratch.h"
 
+#include "decoder/j2k.h"
 #include "tiles/engine/list.h"
 #include "tiles/engine/lock.h"
 #include "tiles/engine/tuning.h"
@@ -78,6 +79,15 @@ void lm_error_starved(lm_error *error)
                  "try again or raise --memory");
 }
 
+/* The work pins its image, so closing idle images cannot free that one's indexes. */
+bool lm_keep_waiting(const lm_budget *budget, double seconds)
+{
+    if (seconds > LM_MEMORY_GRACE) {
+        lm_j2k_shed_indexes(budget);
+    }
+    return seconds < LM_MEMORY_PATIENCE;
+}
+
 static header *allocate(lm_scratch *pool, size_t size)
 {
     if (!lm_budget_reserve(pool->budget, size)) {
@@ -148,11 +158,12 @@ void *lm_scratch_take(lm_scratch *pool, size_t bytes, lm_error *error)
         return NULL;
     }
     pthread_mutex_lock(&pool->turn);
-    double deadline = lm_now() + LM_MEMORY_PATIENCE;
+    double progress_at = lm_now();
     header *buffer = try_take(pool, size, false);
-    while (!buffer && !(buffer = try_take(pool, size, true)) && lm_now() < deadline) {
+    while (!buffer && !(buffer = try_take(pool, size, true)) &&
+           lm_keep_waiting(pool->budget, lm_now() - progress_at)) {
         if (await_memory(pool)) {
-            deadline = lm_now() + LM_MEMORY_PATIENCE;
+            progress_at = lm_now();
         }
     }
     pthread_mutex_lock(&pool->lock);

@@ -23,6 +23,10 @@ void lm_scratch_give_back(lm_scratch *pool, void *buffer);
  * admitted jobs can finish however full the budget is. */
 bool lm_scratch_trim(lm_scratch *pool);
 
+/* For work that has got no memory, while nothing else has finished for `seconds`. Makes what room
+ * it still can, and tells whether to ask again. The caller holds no lock of the engine's. */
+bool lm_keep_waiting(const lm_budget *budget, double seconds);
+
 /* The errors of work that can never have its memory, and of work that cannot have it now. */
 void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes);
 void lm_error_starved(lm_error *error);

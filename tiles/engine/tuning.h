@@ -46,9 +46,10 @@ enum {
     LM_AHEAD_LOAD_VIEWS = 12, /* more misses in flight than this are load, not one viewer */
 };
 
-/* Seconds: work that gets no memory asks again this often, and gives up when nothing else has
- * finished for this long. */
+/* Seconds: work that gets no memory asks again this often. When nothing else has finished for the
+ * grace, packet indexes make room for it, and when its patience is over it gives up. */
 #define LM_MEMORY_RETRY 0.002
+#define LM_MEMORY_GRACE 0.1
 #define LM_MEMORY_PATIENCE 3.0
 
 #endif
