@@ -273,6 +273,14 @@ def test_nothing_about_the_patient_shows_by_default(tmp_path, archive):
     assert properties["dicom.OpticalPathSequence[0].ObjectiveLensPower"] == "40"
 
 
+@pytest.mark.parametrize("width, height, size", [(45, 25, (45, 25)), (30, 40, (90, 50))])
+def test_a_thumbnail_is_shown_only_in_the_slides_shape(tmp_path, width, height, size):
+    write(tmp_path, {"a": instance(PIXELS),
+                     "b": instance(PIXELS[:height, :width], role="THUMBNAIL")})
+    with harness.serve(tmp_path) as server:
+        assert server.get("/associated/a/thumbnail.png").picture().size == size
+
+
 @pytest.mark.parametrize("role", ["LABEL", "OVERVIEW", "THUMBNAIL", ""])
 def test_a_label_alone_is_not_a_slide(archive, role):
     name = archive.add(instance(LABEL, role=role))

@@ -232,12 +232,21 @@ static bool offer_level(const opening *state, lm_dicom_level *level, lm_error *e
     return (count > 0 && !has_same_samples(level, &levels[0])) || add_level(state, level, error);
 }
 
-/* A thumbnail that admits to showing the label is of unknown purpose. */
+static bool has_shape_of(const lm_dicom_instance *picture, const lm_layout *slide)
+{
+    const double across = (double)picture->width * slide->height;
+    const double down = (double)picture->height * slide->width;
+    return fabs(across - down) <= 0.02 * across + 2.0 * (slide->width + slide->height);
+}
+
+/* A thumbnail is of unknown purpose if it admits to showing the label, or shows more than the scan.
+ */
 static const char *name_picture(const opening *state, const lm_dicom_instance *instance,
                                 lm_error *error)
 {
     const lm_image *image = &state->file->image;
-    const bool harmless = !instance->shows_label && !instance->has_annotation;
+    const bool harmless = !instance->shows_label && !instance->has_annotation &&
+                          has_shape_of(instance, &image->picture);
     const char *const names[] = {[LM_DICOM_THUMBNAIL] = harmless ? "thumbnail" : NULL,
                                  [LM_DICOM_LABEL] = "label",
                                  [LM_DICOM_OVERVIEW] = "macro"};
