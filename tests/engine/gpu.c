@@ -94,10 +94,10 @@ static rig holed_pyramid(uint64_t *hash)
 START_TEST(pixels_depend_on_neither_backend_nor_device_memory)
 {
     static const lm_engine_settings settings[] = {
-        {LM_BACKEND_CUDA, FOUR_LANES, 4, false},
-        {LM_BACKEND_CUDA, MIB / 2, 4, false}, /* jobs span batches, and cells are evicted */
-        {LM_BACKEND_CUDA, 4096, 4, false},    /* nothing fits */
-        {LM_BACKEND_AUTO, ONE_LANE, 2, true},
+        {LM_BACKEND_CUDA, FOUR_LANES, .threads = 4},
+        {LM_BACKEND_CUDA, MIB / 2, .threads = 4}, /* jobs span batches, and cells are evicted */
+        {LM_BACKEND_CUDA, 4096, .threads = 4},    /* nothing fits */
+        {LM_BACKEND_AUTO, ONE_LANE, 2, .read_ahead = true},
     };
     uint64_t expected = 0;
     rig bench = holed_pyramid(&expected);
