@@ -4,7 +4,9 @@ import json
 import re
 
 import pytest
+from PIL import Image
 
+import images
 from harness import run, serve, succeed
 
 
@@ -56,3 +58,14 @@ def test_bench_reports_a_rate_and_its_stages(slide, backend):
     assert report["pixel_bytes"] == report["tiles"] * 256 * 256 * 3
     table = succeed(*options)
     assert "tiles a second" in table and all(stage in table for stage in report["stage_seconds"])
+
+
+def test_bench_measures_other_codecs_on_the_cpu(tmp_path, backend):
+    Image.fromarray(images.pattern(64, 48)).save(tmp_path / "a.tif", compression="jpeg")
+    options = ["bench", tmp_path / "a.tif", "--seconds", 1, "--threads", 1, "--json", "--backend"]
+    report = json.loads(succeed(*options, "auto", program=backend.program))
+    assert report["backend"] == "cpu" and list(report["stage_seconds"]) == ["read", "decode"]
+    assert report["pixel_bytes"] == report["tiles"] * 64 * 48 * 3 > 0 < report["coded_bytes"]
+    if backend.name == "cuda":
+        refusal = run(*options, "cuda", program=backend.program)
+        assert refusal.returncode == 1 and "--backend cpu" in refusal.stderr

@@ -85,20 +85,35 @@ static lm_cell_key take_key(bench *run)
     return run->keys[run->next_key++ % run->key_count];
 }
 
+/* Reading has decoded a cell that has pixels in place of a fragment, such as a JPEG tile. */
+static bool count_cell(const bench *run, const lm_cell_read *read, tally *part, lm_error *error)
+{
+    if (read->error.code != LM_OK) {
+        *error = read->error;
+        return false;
+    }
+    if (!read->fragment && run->cuda) {
+        return lm_fail(error, LM_ERROR_UNSUPPORTED,
+                       "the GPU does not decode tile %u,%u; use --backend cpu", read->key.column,
+                       read->key.row);
+    }
+    const lm_layout layout = lm_image_cell_layout(run->image, read->key);
+    part->cells++;
+    part->coded_bytes += read->fragment ? read->fragment->coded_bytes : part->reads.bytes;
+    part->pixel_bytes += lm_layout_bytes(&layout);
+    return true;
+}
+
 /* The caller frees the fragments, also after a failure. */
 static bool parse(const bench *run, lm_cell_read *reads, size_t count, tally *part, lm_error *error)
 {
     lm_image_read_cells(run->image, reads, count, &part->reads);
+    bool sound = true;
     for (size_t i = 0; i < count; i++) {
-        if (!reads[i].fragment) {
-            *error = reads[i].error;
-            return false;
-        }
-        part->cells++;
-        part->coded_bytes += reads[i].fragment->coded_bytes;
-        part->pixel_bytes += lm_layout_bytes(&reads[i].fragment->output);
+        sound = sound && count_cell(run, &reads[i], part, error);
+        free(reads[i].pixels);
     }
-    return true;
+    return sound;
 }
 
 static bool is_intact(lm_cell_key key, lm_damage damage, lm_error *error)
@@ -131,7 +146,8 @@ static void *decode_on_cpu(void *context)
         tally part = {0};
         lm_error error;
         pthread_mutex_unlock(&run->lock);
-        const bool done = parse(run, &read, 1, &part, &error) && execute(run, &read, &part, &error);
+        const bool done = parse(run, &read, 1, &part, &error) &&
+                          (!read.fragment || execute(run, &read, &part, &error));
         free(read.fragment);
         pthread_mutex_lock(&run->lock);
         add_tally(run, &part);
@@ -358,7 +374,8 @@ static bool make_lanes(bench *run, const lm_bench_settings *settings, lm_error *
 
 static bool open_backend(bench *run, const lm_bench_settings *settings, lm_error *error)
 {
-    if (settings->backend != LM_BACKEND_CPU) {
+    const bool on_host = run->image->levels[0].on_host;
+    if (settings->backend == LM_BACKEND_CUDA || (settings->backend != LM_BACKEND_CPU && !on_host)) {
         run->cuda = lm_cuda_open(run->budget, settings->gpu_memory, error);
     }
     if (run->cuda || settings->backend == LM_BACKEND_CUDA) {
@@ -429,10 +446,11 @@ static bool measure(bench *run, double seconds, lm_bench_result *result, lm_erro
                                 .pixel_bytes = total->pixel_bytes,
                                 .batches = total->cells};
     add_stage(result, "read", total->reads.read_seconds);
-    add_stage(result, "parse", total->reads.parse_seconds);
+    const bool on_host = run->image->levels[0].on_host;
+    add_stage(result, on_host ? "decode" : "parse", total->reads.parse_seconds);
     if (run->cuda) {
         sum_up_gpu(run, &before, result);
-    } else {
+    } else if (!on_host) {
         add_stage(result, "blocks", total->decode.blocks);
         add_stage(result, "wavelet", total->decode.wavelet);
         add_stage(result, "pack", total->decode.pack);
