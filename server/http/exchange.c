@@ -39,6 +39,9 @@ static enum MHD_Result send_reply(lm_station *station, lm_request *request, lm_w
         request->image = NULL;
     }
     reply->closes = atomic_load_explicit(&station->http->stopping, memory_order_relaxed);
+    /* libmicrohttpd 0.9.75 sends a last chunk even to HEAD, which would start the next reply. */
+    reply->unchunked =
+        reply->size == MHD_SIZE_UNKNOWN && is_method(request->method, MHD_HTTP_METHOD_HEAD);
     return lm_reply_send(reply, request->connection, request->settings);
 }
 

@@ -200,6 +200,9 @@ enum MHD_Result lm_reply_send(lm_reply *reply, struct MHD_Connection *connection
         lm_reply_drop(reply);
         return MHD_NO;
     }
+    if (reply->unchunked) {
+        MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
+    }
     const enum MHD_Result result =
         add_headers(response, reply) && add_cors_headers(response, connection, settings)
             ? MHD_queue_response(connection, reply->status, response)

@@ -26,6 +26,7 @@ typedef struct {
     char etag[24];       /* or empty */
     bool immutable;      /* its URL names the image's version */
     bool closes;         /* the connection */
+    bool unchunked;      /* though its size is unknown; that closes the connection too */
 } lm_reply;
 
 /* These take the picture, text or document, and keep the reply's ETag. NULL means no memory. */

@@ -193,6 +193,15 @@ def test_latency_is_a_histogram_of_successes(slide):
         assert 0 < server.metric(name + "_sum", kind) < 2 * PATIENCE
 
 
+def test_head_of_a_stream_sends_nothing_behind_its_headers(large):
+    with (serve(large[0], "--memory", "16M", "--threads", 1) as server,
+          socket.create_connection((server.host, server.port), PATIENCE) as client):
+        client.sendall(f"HEAD {REGION} HTTP/1.1\r\nHost: localhost\r\n"
+                       "Connection: close\r\n\r\n".encode())
+        head, _, rest = client.makefile("rb").read().partition(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 200") and rest == b""
+
+
 def test_sigterm_answers_all_that_was_queued(large):
     server = serve(large[0], *NARROW)
     waiting = server.send_all(TILES[:30])

@@ -113,8 +113,11 @@ static void open_and_read(const char *path)
     lm_folder *folder = lm_folder_create(path, false, NULL);
     lm_budget *budget = lm_budget_create(BUDGET);
     require(folder && budget);
-    const lm_open_settings settings = {budget, folder, lm_source_pool_create(folder, 0),
-                                       lm_page_cache_create(budget), .pixels_only = true};
+    const lm_open_settings settings = {.budget = budget,
+                                       .folder = folder,
+                                       .sources = lm_source_pool_create(folder, 0),
+                                       .pages = lm_page_cache_create(budget),
+                                       .pixels_only = true};
     static const lm_file_format any_tiff = {.open = open_as_tiff};
     lm_error error = {0};
     lm_image_file *file = lm_image_open_as("a.tif", "a.tif", &any_tiff, &settings, &error);
