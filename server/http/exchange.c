@@ -156,6 +156,17 @@ static bool has_no_body(const char *method)
            is_method(method, MHD_HTTP_METHOD_OPTIONS);
 }
 
+/* A client may name the whole URL, and must then repeat its host in Host (RFC 9112 3.2.2). */
+static const char *path_of(const char *target)
+{
+    const char *authority = *target == '/' ? NULL : strstr(target, "://");
+    if (!authority) {
+        return target;
+    }
+    const char *path = strchr(authority + 3, '/');
+    return path ? path : "/";
+}
+
 enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state)
@@ -179,7 +190,7 @@ enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, 
                           .settings = station->http->settings,
                           .connection = connection,
                           .method = method,
-                          .url = url,
+                          .url = path_of(url),
                           .arrived = lm_now()};
     if (*state) {
         return answer(station, &request, state);

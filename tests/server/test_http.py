@@ -145,6 +145,11 @@ def test_pipelined_requests_are_answered_in_order(server):
     assert re.findall(rb"HTTP/1\.[01] (\d+)", answers) == [b"200", b"404", b"200", b"200"]
 
 
+def test_a_request_may_name_its_whole_url(server):
+    assert server.get("http://localhost/images/a.svs").json()["id"] == "a.svs"
+    assert_error(server.get("http://localhost/images", headers={"Host": "other.test"}), 403)
+
+
 def test_other_methods_are_refused(server):
     reply = server.get("/images/a.svs", "DELETE")
     assert_error(reply, 405)
