@@ -1,7 +1,7 @@
 """More requests than the server can answer, and requests that their clients abandon.
 
-These rows decode on the CPU, with one thread for four cores, since the client has to be ten times as
-fast as the server. It is not wrk, which cannot time successes apart from refusals.
+These rows decode on the CPU, with one thread for eight cores, since the client has to be ten times
+as fast as the server. It is not wrk, which cannot time successes apart from refusals.
 """
 
 from __future__ import annotations
@@ -26,7 +26,8 @@ from model import MS, Bench, Details, Failed, Result, Row
 
 GOODPUT, LATENCY, MEMORY = "Overload: tiles served", "Overload: latency", "Overload: memory"
 SAVED = "Abandoned requests: decoding saved"
-CONNECTIONS, FACTOR, QUEUED, SAMPLES = 2000, 10, 250, 4
+CONNECTIONS, FACTOR, QUEUED, SAMPLES = 2000, 10, 1000, 4
+ONSET = 1.5  # seconds for the server to call it overload and clear its backlog; rates leave it out
 BUDGET_MIB, ALLOWANCE_MIB, CONNECTION_MIB = 256, 64, 16 / 1024
 
 Place = tuple[int, int]
@@ -46,7 +47,7 @@ class Exchange:
 
 
 class Crowd:
-    """Connections that ask for tiles in scattered order. Those that were refused are asked again."""
+    """Connections that ask for tiles in scattered order. A refused tile is asked again."""
 
     def __init__(self, stack: contextlib.ExitStack, server: servers.Server, slide: Slide,
                  size: int) -> None:
@@ -94,12 +95,13 @@ class Crowd:
 
 
 @contextlib.contextmanager
-def crowd_at(bench: Bench, size: int) -> Iterator[tuple[servers.Server, Crowd]]:
+def crowd_at(bench: Bench, size: int,
+             *options: object) -> Iterator[tuple[servers.Server, Crowd]]:
     slide = inputs.small_slide(bench)
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(servers.lamella(
             bench.lamella, slide.path, "--backend", "cpu", "--memory", f"{BUDGET_MIB}M",
-            "--threads", max(bench.cores // 4, 1), "--read-ahead", "off"))
+            "--threads", max(bench.cores // 8, 1), "--read-ahead", "off", *options))
         server.get(f"/images/{slide.path.name}")
         crowd = Crowd(stack, server, slide, size)
         yield server, crowd
@@ -107,27 +109,37 @@ def crowd_at(bench: Bench, size: int) -> Iterator[tuple[servers.Server, Crowd]]:
             reference.check_response(body, slide, x, y)
 
 
-def p99_ms(times: list[tuple[float, float]]) -> float:
+def percentile_ms(times: list[tuple[float, float]], percent: int) -> float:
     durations = sorted(end - start for start, end in times)
-    return 1000 * durations[len(durations) * 99 // 100] if durations else 0
+    return 1000 * durations[len(durations) * percent // 100] if durations else 0
+
+
+def send_for(crowd: Crowd, rate: float, seconds: float) -> int:
+    """Sends `rate` requests a second, as far as there are free connections."""
+    start, sent = time.monotonic(), 0
+    while (elapsed := time.monotonic() - start) < seconds:
+        while crowd.free and sent < rate * elapsed:
+            crowd.send()
+            sent += 1
+        crowd.receive(0.002)
+    return sent
 
 
 def offer(bench: Bench, connections: int, rate: float) -> Details:
-    """Sends `rate` requests a second, as far as there are free connections."""
     with crowd_at(bench, connections) as (server, crowd):
-        cpu_seconds, start, sent = server.cpu_seconds(), time.monotonic(), 0
-        while (elapsed := time.monotonic() - start) < bench.seconds:
-            while crowd.free and sent < rate * elapsed:
-                crowd.send()
-                sent += 1
-            crowd.receive(0.002)
-        tiles, cpu_seconds = len(crowd.times[200]), server.cpu_seconds() - cpu_seconds
+        send_for(crowd, rate, ONSET)
+        cpu_seconds, start, before = server.cpu_seconds(), time.monotonic(), len(crowd.times[200])
+        sent = send_for(crowd, rate, bench.seconds)
+        elapsed, tiles = time.monotonic() - start, len(crowd.times[200]) - before
+        cpu_seconds = server.cpu_seconds() - cpu_seconds
         crowd.finish()
         peak = metrics.read_when_idle(server)["resident_peak_bytes"]
+    refusals = [times for times in crowd.times[503] if times[0] >= start]
     return {"per_second": tiles / elapsed, "offered_a_second": sent / elapsed,
-            "cpu_ms_a_tile": 1000 * cpu_seconds / tiles, "refusals": len(crowd.times[503]),
-            "p99_ms": p99_ms(crowd.times[200]), "refusal_p99_ms": p99_ms(crowd.times[503]),
-            "resident_peak_mib": peak / 2**20}
+            "cpu_ms_a_tile": 1000 * cpu_seconds / tiles, "refusals": len(refusals),
+            "p99_ms": percentile_ms(crowd.times[200], 99),
+            "refusal_median_ms": percentile_ms(refusals, 50),
+            "refusal_p99_ms": percentile_ms(refusals, 99), "resident_peak_mib": peak / 2**20}
 
 
 def overload(bench: Bench) -> list[Result]:
@@ -142,6 +154,8 @@ def overload(bench: Bench) -> list[Result]:
         Result(GOODPUT, work, "Lamella", flood["per_second"], against="overload-peak",
                details=flood),
         Result(LATENCY, "p99 of tiles", "Lamella", flood["p99_ms"], MS, "overload-p99"),
+        Result(LATENCY, "Median of 503s", "Lamella", flood["refusal_median_ms"], MS,
+               "overload-503-median"),
         Result(LATENCY, "p99 of 503s", "Lamella", flood["refusal_p99_ms"], MS, "overload-503"),
         Result(MEMORY, f"Resident peak with --memory {BUDGET_MIB}M", "Lamella",
                flood["resident_peak_mib"], "MiB", "overload-memory"),
@@ -149,8 +163,8 @@ def overload(bench: Bench) -> list[Result]:
 
 
 def abandoned(bench: Bench) -> list[Result]:
-    """The queue is short of overload, so that no saving comes from a 503."""
-    with crowd_at(bench, QUEUED) as (server, crowd):
+    """The queue may be this long, so that no saving comes from a 503."""
+    with crowd_at(bench, QUEUED, "--queue-length", QUEUED) as (server, crowd):
         links = [crowd.send() for _ in range(QUEUED)]
         for index, link in enumerate(links):
             if index % 10:

@@ -91,7 +91,8 @@ static enum MHD_Result answer(lm_station *station, lm_request *request, void **s
     if (request->need == LM_NEEDS_NOTHING) {
         return send_reply(station, request, LM_WAIT_NONE, lm_now());
     }
-    lm_parked *parked = lm_park(request, station, &error);
+    lm_parked *parked =
+        lm_station_has_time(station, request, &error) ? lm_park(request, station, &error) : NULL;
     if (!parked) {
         return turn_away(station, request, &error);
     }

@@ -1,5 +1,7 @@
 #include "server/http/gate.h"
 
+#include "base/portable.h"
+
 /* Seconds inside. The window grows while answers are prompt, and shrinks while they are late. */
 static const double PROMPT = 0.05, LATE = 0.1;
 
@@ -8,8 +10,36 @@ static const double PROMPT = 0.05, LATE = 0.1;
 static const double SLOW = 0.25;
 
 enum {
-    SLOW_WINDOWS = 4
+    SLOW_WINDOWS = 4,
+    PACE_MEMORY = 64, /* admissions */
+    /* Clients that ask again at once would turn all cores to refusing them. So beyond this many
+     * refusals for each request that is served, they wait for theirs. */
+    REFUSALS_A_PASS = 12,
 };
+
+static void note_admission(lm_gate *gate, const lm_pass *pass, double now)
+{
+    const double seconds = now - LM_MAX(gate->admitted_at, pass->ticket.since);
+    gate->pace += (seconds - gate->pace) / PACE_MEMORY;
+    gate->admitted_at = now;
+    gate->refusals =
+        LM_MIN(gate->refusals + REFUSALS_A_PASS, (size_t)REFUSALS_A_PASS * PACE_MEMORY);
+}
+
+bool lm_gate_refuse(lm_gate *gate, uint8_t client, double seconds)
+{
+    const bool refuses =
+        gate->refusals > 0 && (double)lm_line_ahead(&gate->line, client) * gate->pace > seconds;
+    gate->refusals -= refuses;
+    return refuses;
+}
+
+lm_ticket *lm_gate_expire(lm_gate *gate, double moment)
+{
+    lm_ticket *ticket = lm_line_expire(&gate->line, moment);
+    gate->refusals -= ticket && gate->refusals > 0;
+    return ticket;
+}
 
 static void set_aside_slow(lm_gate *gate, double now)
 {
@@ -34,6 +64,7 @@ lm_pass *lm_gate_admit(lm_gate *gate, double now)
     const uint32_t most = gate->slow < SLOW_WINDOWS * gate->least ? UINT32_MAX : 1;
     lm_pass *pass = LM_OWNER(lm_line_start(&gate->line, most), lm_pass, ticket);
     if (pass) {
+        note_admission(gate, pass, now);
         pass->entered = now;
         pass->slow = false;
         lm_list_append(&gate->inside, &pass->ticket.link);

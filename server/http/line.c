@@ -1,5 +1,7 @@
 #include "server/http/line.h"
 
+#include "base/portable.h"
+
 void lm_line_join(lm_line *line, lm_ticket *ticket, double now)
 {
     lm_party *party = &line->parties[ticket->client];
@@ -55,4 +57,10 @@ lm_ticket *lm_line_expire(lm_line *line, double moment)
 double lm_line_wait(const lm_line *line, double now)
 {
     return line->by_age.first ? now - LM_OWNER(line->by_age.first, lm_ticket, age_link)->since : 0;
+}
+
+size_t lm_line_ahead(const lm_line *line, uint8_t client)
+{
+    const size_t rounds = line->parties[client].waiting.count + 1;
+    return LM_MIN(rounds * line->turns.count, line->by_age.count);
 }

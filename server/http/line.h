@@ -29,6 +29,9 @@ void lm_line_leave(lm_line *line, lm_ticket *ticket);
 /* How long the oldest ticket has waited, or 0. */
 double lm_line_wait(const lm_line *line, double now);
 
+/* At most how many turns would come before a new ticket of that client. */
+size_t lm_line_ahead(const lm_line *line, uint8_t client);
+
 /* Takes the next ticket of a client that has fewer than `most` running, or returns NULL. It counts
  * as running until lm_line_finish. */
 lm_ticket *lm_line_start(lm_line *line, uint32_t most);

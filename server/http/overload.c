@@ -12,6 +12,11 @@ enum {
 /* Seconds. Few clients leave sooner, and asking costs a system call. */
 static const double WORTH_ASKING = 0.01;
 
+/* Of the time that a request may wait under overload. The rest allows for a wrong guess. */
+static const double PLANNED_WAIT = 0.6;
+
+static const char OVERLOADED[] = "the server is overloaded; try again";
+
 typedef struct {
     const char *name, *value;
 } header;
@@ -43,12 +48,18 @@ const char *lm_request_address(const lm_request *request)
     return word ? word : lm_connection_of(request->connection)->address;
 }
 
-static uint8_t client_of(const lm_parked *parked)
+static uint8_t client_of(const lm_request *request)
 {
-    const char *word = proxy_word(&parked->request);
-    const lm_token *token = parked->request.grant.token;
-    const size_t rank = token ? (size_t)(token - parked->request.settings->tokens.all) + 1 : 0;
-    return (uint8_t)((word ? lm_client_of(word) : parked->connection->client) + rank);
+    const char *word = proxy_word(request);
+    const lm_token *token = request->grant.token;
+    const size_t rank = token ? (size_t)(token - request->settings->tokens.all) + 1 : 0;
+    return (uint8_t)((word ? lm_client_of(word) : lm_connection_of(request->connection)->client) +
+                     rank);
+}
+
+static lm_gate *gate_for(lm_station *station, const lm_request *request)
+{
+    return request->need == LM_NEEDS_VIEW ? &station->views : &station->tasks;
 }
 
 static void turn_away(lm_parked *parked, unsigned status, const char *message)
@@ -92,13 +103,12 @@ static void admit(lm_gate *gate, double now)
 void lm_parked_queue(lm_parked *parked, double now)
 {
     lm_parked_suspend(parked);
-    parked->pass.ticket.client = client_of(parked);
+    parked->pass.ticket.client = client_of(&parked->request);
     if (parked->request.need == LM_NEEDS_BULK) {
         lm_bulk_queue(parked, now);
         return;
     }
-    lm_station *station = parked->station;
-    lm_gate *gate = parked->request.need == LM_NEEDS_VIEW ? &station->views : &station->tasks;
+    lm_gate *gate = gate_for(parked->station, &parked->request);
     lm_line_join(&gate->line, &parked->pass.ticket, now);
     admit(gate, now);
 }
@@ -133,7 +143,7 @@ static bool expire(lm_http *http, lm_ticket *ticket)
 {
     if (ticket) {
         atomic_fetch_add_explicit(&http->expired, 1, memory_order_relaxed);
-        turn_away(lm_parked_with(ticket), 0, "the server is overloaded; try again");
+        turn_away(lm_parked_with(ticket), 0, OVERLOADED);
     }
     return ticket != NULL;
 }
@@ -178,11 +188,22 @@ static double patience(const lm_settings *settings, bool overloaded)
     return overloaded ? LM_MIN(settings->overload_ms * 1e-3, longest) : longest;
 }
 
+bool lm_station_has_time(lm_station *station, const lm_request *request, lm_error *error)
+{
+    if (!station->overloaded || request->need == LM_NEEDS_BULK ||
+        !lm_gate_refuse(gate_for(station, request), client_of(request),
+                        PLANNED_WAIT * patience(request->settings, true))) {
+        return true;
+    }
+    atomic_fetch_add_explicit(&station->http->expired, 1, memory_order_relaxed);
+    return lm_fail(error, LM_ERROR_BUSY, "%s", OVERLOADED);
+}
+
 static void tend(lm_station *station, lm_gate *gate, double now)
 {
     const double moment = now - patience(station->http->settings, station->overloaded);
     admit(gate, now);
-    while (expire(station->http, lm_line_expire(&gate->line, moment))) {
+    while (expire(station->http, lm_gate_expire(gate, moment))) {
     }
 }
 

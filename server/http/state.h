@@ -107,6 +107,8 @@ void lm_parked_start(lm_parked *parked);
 /* overload.c */
 /* Suspends the request, and queues it for what it needs. */
 void lm_parked_queue(lm_parked *parked, double now);
+/* Fails if the server is overloaded and the request would only wait to be refused. */
+bool lm_station_has_time(lm_station *station, const lm_request *request, lm_error *error);
 /* Gives up its place inside a gate, if it has one. */
 void lm_parked_leave(lm_parked *parked, double now);
 /* Answers a request whose client left while it was queued, and returns whether it did. */

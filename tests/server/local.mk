@@ -1,6 +1,7 @@
-check_PROGRAMS += tests/server/lamella-emulated tests/server/settings
+check_PROGRAMS += tests/server/lamella-emulated tests/server/gate tests/server/settings
 tests_server_lamella_emulated_SOURCES = $(lamella_SOURCES)
 tests_server_lamella_emulated_LDADD = server/libserver.la libcore.la tests/libemulator.la
+tests_server_gate_LDADD = server/libserver.la $(test_libs)
 tests_server_settings_LDADD = server/libserver.la $(test_libs)
 
 server_python_tests = \
@@ -38,7 +39,7 @@ server_python_tests = \
   tests/server/test_safety.py \
   tests/server/test_stacks.py
 
-TESTS += tests/server/settings $(server_python_tests)
+TESTS += tests/server/gate tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
 EXTRA_DIST += tests/server/stores.py
 EXTRA_DIST += tests/server/browser.py tests/server/alerts.yml
