@@ -68,6 +68,10 @@ typedef struct {
  * valid. The budgets do not count the pixels that the caller holds. */
 bool lamella_configure(const lamella_settings *settings, lamella_error *error);
 
+/* For a plugin, which must not undo what its program or user chose: changes only the default of
+ * `memory`, from the library's start or the next lamella_configure on. */
+void lamella_set_default_memory(size_t bytes);
+
 /* Starts CUDA now, in the primary context of the calling thread's current device, or says why it
  * cannot. The library keeps to the device on which it started. */
 bool lamella_start_gpu(lamella_error *error);

@@ -1,6 +1,7 @@
 // Registers the driver, and decides which names it opens.
 #include "plugins/gdal/dataset.h"
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
 
@@ -52,6 +53,15 @@ static int identify(GDALOpenInfo *request)
             (is_jpeg2000(*request) || is_named_as_slide(path)));
 }
 
+// The library's own default has room for six cores to decode a Sentinel-2 band. GDAL's cache size
+// tells how much memory the user can spare.
+static void make_room_for_every_core()
+{
+    const GIntBig least = 256 << 20, for_a_core = 48 << 20;
+    lamella_set_default_memory(
+        std::max(least, std::min(for_a_core * CPLGetNumCPUs(), GDALGetCacheMax64())));
+}
+
 // The library's questions to GDAL leave no error behind for the caller to find.
 static Image open_image(const char *path, lamella_error &error)
 {
@@ -59,6 +69,7 @@ static Image open_image(const char *path, lamella_error &error)
         error = {LAMELLA_ERROR_UNSUPPORTED, "Lamella does not read GDAL's virtual files"};
         return nullptr;
     }
+    make_room_for_every_core();
     const CPLErrorStateBackuper restore;
     Image image(lamella_open(path, LAMELLA_OPEN_WHOLE | LAMELLA_OPEN_UNMAPPED, &error),
                 lamella_close);

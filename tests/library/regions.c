@@ -224,6 +224,17 @@ START_TEST(settings_are_checked_and_can_change)
 }
 END_TEST
 
+START_TEST(a_plugins_default_yields_to_any_setting)
+{
+    unsetenv("LAMELLA_MEMORY");
+    lamella_set_default_memory(256); /* too little, so that its use shows */
+    ck_assert(!lamella_configure(NULL, NULL));
+    ck_assert(lamella_configure(&(lamella_settings){.memory = 32 << 20}, NULL));
+    setenv("LAMELLA_MEMORY", "32M", 1);
+    ck_assert(lamella_configure(NULL, NULL));
+}
+END_TEST
+
 START_TEST(the_null_of_a_failed_call_is_an_error)
 {
     lamella_error errors[6] = {0};
@@ -274,6 +285,7 @@ int main(void)
     tcase_add_test(tests, a_missing_tile_is_transparent_and_a_damaged_one_fails_alone);
     tcase_add_test(tests, more_regions_than_the_window_and_the_budget_hold);
     tcase_add_test(tests, settings_are_checked_and_can_change);
+    tcase_add_test(tests, a_plugins_default_yields_to_any_setting);
     tcase_add_test(tests, the_null_of_a_failed_call_is_an_error);
     tcase_add_test(tests, device_output_needs_a_gpu);
     return scene_run("library", tests);

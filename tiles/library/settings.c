@@ -13,6 +13,13 @@ enum {
 
 typedef bool parser(const char *text, lamella_settings *settings, lm_error *error);
 
+static _Atomic size_t default_memory = DEFAULT_MEMORY;
+
+void lamella_set_default_memory(size_t bytes)
+{
+    default_memory = bytes;
+}
+
 static bool parse_memory(const char *text, lamella_settings *settings, lm_error *error)
 {
     return settings->memory || lm_parse_size(text, &settings->memory, error);
@@ -72,7 +79,7 @@ bool lm_complete_settings(lamella_settings *settings, lm_error *error)
             return false;
         }
     }
-    settings->memory = settings->memory ? settings->memory : DEFAULT_MEMORY;
+    settings->memory = settings->memory ? settings->memory : default_memory;
     settings->backend = settings->backend ? settings->backend : LAMELLA_BACKEND_AUTO;
     return check(settings, error);
 }
