@@ -174,6 +174,7 @@ LM_INLINE uint8_t lm_round_byte(int32_t sum)
 /* It rounds as lm_round_sum does, so opaque pixels are the same in a translucent job. */
 LM_INLINE int64_t lm_divide_sums(lm_sums sums)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a valid sample has a share of a positive sum
     const int64_t quotient = sums.value / sums.valid;
     return quotient + (2 * (sums.value - quotient * sums.valid) + (quotient & 1) > sums.valid);
 }

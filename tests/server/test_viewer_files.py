@@ -8,8 +8,8 @@ from harness import ROOT, DidNotStart, assert_error, serve
 
 TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml",
          ".txt": "text/plain", ".html": "text/html"}
-FILES = [path for folder in ("page", "vendor") for path in (ROOT / "server/viewer" / folder).iterdir()
-         if path.suffix in TYPES]
+FILES = [path for folder in ("page", "vendor")
+         for path in (ROOT / "server/viewer" / folder).iterdir() if path.suffix in TYPES]
 
 
 def policy_of(server):

@@ -14,9 +14,9 @@ typedef enum {
 } lm_backend;
 
 typedef struct {
-    lm_backend backend;
     size_t gpu_memory; /* 0 for a quarter of the device's free memory */
-    uint32_t threads;  /* 0 for every core that the process may use */
+    lm_backend backend;
+    uint32_t threads; /* 0 for every core that the process may use */
     /* Further threads for the steps that read, where those wait for a network. With none, the
      * workers read. */
     uint32_t readers;

@@ -100,7 +100,7 @@ bool lm_read_step(lm_engine *engine)
     }
     read_group group;
     take_group(engine, &group);
-    const bool with_rows = lm_ahead_wants_rows(engine, group.cells[0]->rank);
+    const bool with_rows = group.count > 0 && lm_ahead_wants_rows(engine, group.cells[0]->rank);
     lm_engine_unlock(engine);
     if (with_rows) {
         lm_ahead_expect_rows(group.cells[0]->image, group.cells[0]->name.key);
