@@ -64,10 +64,11 @@ void lm_dicom_expect_cell(const lm_image_file *file, lm_cell_key key)
 size_t lm_dicom_read_estimate(const lm_image_file *file, lm_cell_key key)
 {
     const lm_dicom_level *level = level_of(file, key.level);
+    const size_t frame_bytes = lm_layout_bytes(&level->instances[0].frame);
     uint32_t frame;
     const lm_dicom_instance *instance = only_frame(level, key, &frame);
     if (!instance) {
-        return COMPOSING_FACTOR * lm_layout_bytes(&level->instances[0].frame);
+        return COMPOSING_FACTOR * frame_bytes;
     }
     const lm_layout layout = tile_layout(level, key.reduction);
     lm_extent extent;

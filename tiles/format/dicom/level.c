@@ -58,6 +58,7 @@ static uint16_t find_channel(const draft *state, const lm_dicom_path *path)
 {
     uint16_t channel = 0;
     while (channel < state->level->channel_count &&
+           // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): those counted are set
            strcmp(state->channels[channel]->identifier, path->identifier) != 0) {
         channel++;
     }

@@ -148,25 +148,25 @@ static bool outranks(const lm_tiff_directory *later, const lm_tiff_directory *ea
 
 bool lm_tiff_choose_base(lm_tiff_choice *choice, uint32_t channels, lm_error *error)
 {
-    const lm_tiff_directory *model = NULL;
+    const lm_tiff_page *best = NULL;
     for (const lm_tiff_page *page = choice->pages; page < choice->pages + choice->page_count;
          page++) {
-        if (page->role == LM_ROLE_OPEN && (!model || outranks(page->directory, model))) {
-            model = page->directory;
+        if (page->role == LM_ROLE_OPEN && (!best || outranks(page->directory, best->directory))) {
+            best = page;
         }
     }
-    if (!model) {
+    const uint32_t count = best ? count_like(choice, best->directory) : 0;
+    if (count == 0) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "the file holds only labels, macro images, thumbnails or masks");
     }
-    const uint32_t count = count_like(choice, model);
     channels = channels ? channels : count;
     /* A description can outlive the pages that it was written for. */
     channels = count % channels ? 1 : channels;
     if (!lm_tiff_set_shape(choice, count / channels, channels, error)) {
         return false;
     }
-    take_like(choice, model, choice->slots);
+    take_like(choice, best->directory, choice->slots);
     return true;
 }
 
