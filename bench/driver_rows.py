@@ -79,8 +79,8 @@ def children_cpu_seconds() -> float:
 
 
 def translate(bench: Bench, row: str, driver: str) -> list[Result]:
-    """The whole process, which writes an uncompressed GeoTIFF. Unless told otherwise, GDAL packs
-    that to the band's 15 bits, on one thread and nearly as slowly as we decode on one."""
+    """The whole process, which writes an uncompressed GeoTIFF. From JP2OpenJPEG, GDAL packs that
+    to the band's 15 bits unless told otherwise, so only translate16 compares equal work."""
     command = [*settings(bench, driver, "cpu"), program("gdal_translate")]
     if f" {driver} " not in output_of("env", *command, "--formats"):
         raise Skipped(f"GDAL has no {driver} driver")

@@ -9,6 +9,16 @@ static Dataset *overview_of(const Dataset &level, int index)
     return exists ? level.overviews[index].get() : nullptr;
 }
 
+// GDAL packs a GeoTIFF to its source's NBITS, bit by bit on one thread. For Sentinel-2's 15 that
+// takes far longer than decoding, saves a sixteenth, and gives a file that few programs read. With
+// alpha, NBITS also says which value is opaque.
+static bool tells_bits(const lamella_info &info, GDALDataType type)
+{
+    const int bits = static_cast<int>(info.bits);
+    return bits < GDALGetDataTypeSizeBits(type) &&
+           (bits <= 12 || bits > 16 || info.alpha_band != 0);
+}
+
 Band::Band(Dataset &level, int number) : level_(level), described_(level.info.bands[number - 1])
 {
     const lamella_info &info = level.info;
@@ -23,7 +33,7 @@ Band::Band(Dataset &level, int number) : level_(level), described_(level.info.ba
     if (info.type == LAMELLA_INT8 && eDataType == GDT_Byte) {
         GDALRasterBand::SetMetadataItem("PIXELTYPE", "SIGNEDBYTE", "IMAGE_STRUCTURE");
     }
-    if (static_cast<int>(info.bits) < GDALGetDataTypeSizeBits(eDataType)) {
+    if (tells_bits(info, eDataType)) {
         GDALRasterBand::SetMetadataItem("NBITS", CPLSPrintf("%u", info.bits), "IMAGE_STRUCTURE");
     }
 }

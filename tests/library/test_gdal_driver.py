@@ -189,6 +189,19 @@ def test_plain_names_are_not_claimed_unasked(scene):
     assert gdal.Open(str(scene)).GetDriver().ShortName == "JP2OpenJPEG"
 
 
+@pytest.mark.parametrize("options, told", [
+    ("-b 1 -co NBITS=15", None),
+    ("-b 1 -co NBITS=12", "12"),
+    ("-b 1 -b 2 -colorinterp gray,alpha -co NBITS=15", "15"),
+])
+def test_bits_are_told_only_where_they_are_worth_packing(tmp_path, options, told):
+    path = str(tmp_path / "a.jp2")
+    gdal.Translate(path, str(write(tmp_path / "a.tif", DEEP[:64, :64])),
+                   options="-of JP2OpenJPEG " + options)
+    dataset = gdal.Open(f"LAMELLA:{path}")
+    assert dataset.GetRasterBand(1).GetMetadataItem("NBITS", "IMAGE_STRUCTURE") == told
+
+
 def test_what_it_cannot_read_is_left_to_other_drivers(scene, tmp_path, claiming):
     def driver_of(path, *access):
         return gdal.Open(str(path), *access).GetDriver().ShortName
