@@ -20,8 +20,10 @@ Source = Union[Image, str, "os.PathLike[str]"]
 Size = Union[int, tuple[int, int]]
 Pixels = Literal["stored", "stored_alpha", "rgb", "rgba", "srgb", "srgba"]
 Coordinates = Literal["level", "level0"]
+Reasons = dict[int, _c.Error]
 
 REGION, BUFFER = np.dtype(_c.Region), np.dtype(_c.Buffer)
+NO_LEVEL = 2**32 - 1
 
 
 class PatchError(_c.Error):
@@ -32,8 +34,10 @@ class PatchError(_c.Error):
     patches: NDArray[Any] | DeviceArray
 
 
-def failure(statuses: Iterable[_c.Status], patches: NDArray[Any] | DeviceArray) -> PatchError:
+def failure(statuses: Iterable[_c.Status], unopened: Reasons,
+            patches: NDArray[Any] | DeviceArray) -> PatchError:
     errors = {index: status.exception() for index, status in enumerate(statuses) if status.code}
+    errors |= unopened
     index, first = next(iter(errors.items()))
     error = PatchError(f"{len(errors)} of {len(patches)} patches failed; patch {index}: {first}",
                        first.code)
@@ -66,8 +70,24 @@ def as_points(origins: ArrayLike) -> NDArray[np.int64]:
     return points.astype(np.int64)
 
 
-def group(images: Source | Sequence[Source], count: int) -> tuple[list[Image], NDArray[np.intp]]:
-    """The distinct images, opened, and each patch's index among them."""
+def open_all(sources: Iterable[Source]) -> tuple[list[Image], Reasons]:
+    """Where a path does not open, another image stands in to give its patches their format."""
+    opened: dict[int, Image] = {}
+    refusals: Reasons = {}
+    for index, source in enumerate(sources):
+        try:
+            opened[index] = source if isinstance(source, Image) else Image(source)
+        except _c.Error as reason:
+            refusals[index] = reason.with_traceback(None)  # or a cycle keeps the others open
+    if not opened:
+        raise refusals[0]
+    stand_in = next(iter(opened.values()))
+    return [opened.get(index, stand_in) for index in range(len(opened) + len(refusals))], refusals
+
+
+def group(images: Source | Sequence[Source],
+          count: int) -> tuple[list[Image], NDArray[np.intp], Reasons]:
+    """The distinct images, each patch's index among them, and the patches that have none."""
     distinct: dict[Source, int] = {}
     if isinstance(images, (Image, str, os.PathLike)):
         distinct[images], owners = 0, np.zeros(count, np.intp)
@@ -75,7 +95,9 @@ def group(images: Source | Sequence[Source], count: int) -> tuple[list[Image], N
         owners = np.array([distinct.setdefault(image, len(distinct)) for image in images], np.intp)
     else:
         raise ValueError(f"give one image, or one for each of the {count} origins")
-    return [one if isinstance(one, Image) else Image(one) for one in distinct], owners
+    opened, refusals = open_all(distinct)
+    orphans = np.flatnonzero(np.isin(owners, list(refusals))).tolist() if refusals else []
+    return opened, owners, {patch: refusals[owners[patch]] for patch in orphans}
 
 
 def downsample(image: Image, level: int, mpp: float | None) -> tuple[float, float]:
@@ -96,18 +118,19 @@ def common_format(handles: list[Handle], pixels: int) -> tuple[int, np.dtype[Any
     return formats.pop()
 
 
-def to_host(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+def to_host(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any],
+            unopened: Reasons) -> NDArray[Any]:
     patches, count = np.empty(shape, dtype), len(regions)
     buffers, statuses = np.zeros(count, BUFFER), (_c.Status * count)()
     buffers["size"] = size = patches[:1].nbytes
     buffers["data"] = patches.ctypes.data + size * np.arange(count)
     if _c.read_many(regions.ctypes.data, buffers.ctypes.data, count, statuses):
-        raise failure(statuses, patches)
+        raise failure(statuses, unopened, patches)
     return patches
 
 
 def to_device(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any],
-              ordinal: int | None) -> DeviceArray:
+              unopened: Reasons, ordinal: int | None) -> DeviceArray:
     settle_offers()
     pointer = _c.read_batch(regions.ctypes.data, len(regions), _c.DEVICE)
     patches, batch = DeviceArray(pointer, shape, dtype), pointer.contents
@@ -116,7 +139,7 @@ def to_device(regions: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any
     if batch.failed and not batch.size:
         raise batch.surfaces[0].error.exception()
     if batch.failed:
-        raise failure((surface.error for surface in batch.surfaces[:batch.count]), patches)
+        raise failure((one.error for one in batch.surfaces[:batch.count]), unopened, patches)
     return patches
 
 
@@ -169,18 +192,20 @@ def read_patches(images: Source | Sequence[Source], origins: ArrayLike, size: Si
     if mpp is not None and not mpp > 0:
         raise ValueError(f"mpp must be positive, not {mpp}")
     points = as_points(origins)
-    opened, owners = group(images, len(points))
+    opened, owners, unopened = group(images, len(points))
     handles = [image._hold() for image in opened]
-    regions = np.zeros(len(points), REGION)
+    regions: NDArray[Any] = np.zeros(len(points), REGION)
     regions["image"] = np.array([handle.address for handle in handles])[owners]
     regions["width"], regions["height"], regions["mpp"] = width, height, mpp or 0
     regions["level"], regions["plane"] = unsigned("level", level), unsigned("plane", plane)
+    if unopened:
+        regions["level"][list(unopened)] = NO_LEVEL  # the library refuses these, and leaves zeros
     regions["pixels"] = pixel_format = choice("pixels", pixels, _c.PIXELS)
     if choice("coordinates", coordinates, ("level", "level0")):
         points = np.rint(points / np.array([downsample(one, level, mpp) for one in opened])[owners])
     regions["x"], regions["y"] = points.T
     samples, dtype = common_format(handles, pixel_format)
-    return read(regions, (len(points), height, width, samples), dtype)
+    return read(regions, (len(points), height, width, samples), dtype, unopened)
 
 
 def read_region(image: Source, origin: tuple[int, int], size: Size, *, level: int = 0,

@@ -134,6 +134,24 @@ def test_a_bad_patch_fails_alone(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("package, device", [(lamella, "cpu"), (emulated, "cuda")],
+                         ids=["cpu", "cuda"])
+def test_a_path_that_does_not_open_fails_alone(tmp_path, package, device):
+    absent, text, small = tmp_path / "absent.svs", tmp_path / "text.svs", tmp_path / "small.jp2"
+    small.write_bytes(images.jp2(PIXELS[:40, :50]))
+    text.write_text("no image")
+    package.read_patches(small, [(0, 0)] * 4, 8, device=device)  # leaves pixels in freed memory
+    with pytest.raises(package.PatchError, match="3 of 4 .* patch 0: .*absent.svs") as raised:
+        package.read_patches([absent, small, text, absent], [(3, 2)] * 4, 8, device=device)
+    codes = {index: reason.code for index, reason in raised.value.errors.items()}
+    assert codes == {0: "not_found", 2: "unsupported", 3: "not_found"}
+    patches = raised.value.patches if device == "cpu" else raised.value.patches.numpy()
+    assert np.array_equal(patches[1], PIXELS[2:10, 3:11]) and not patches[[0, 2, 3]].any()
+    with pytest.raises(package.Error, match="absent.svs") as raised:
+        package.read_patches([absent, text], [(0, 0)] * 2, 8, device=device)
+    assert not isinstance(raised.value, package.PatchError)
+
+
 def read_in_worker(image, origin):
     return lamella.read_region(image, origin, 20)
 
