@@ -2,21 +2,16 @@
 # takes its options. Peers are compiled here, not by Automake, so that configure needs neither
 # them nor a C++ compiler. Their versions follow configure's PKG_CONFIG_PATH, or make's.
 bench_harness = bench/peers/harness.c bench/peers/harness.h
-EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/peers/nvjpeg2000.c bench/peers/openjpeg.c \
-  bench/peers/openjph.cpp bench/peers/openslide_peer.py bench/decode_rows.py bench/http_rows.py \
-  bench/inputs.py bench/load.py bench/metrics.py bench/model.py bench/reference.py \
-  bench/report.py bench/run.py bench/servers.py bench/tiles.lua bench/viewer.py \
+EXTRA_DIST += $(bench_harness) bench/bare_http.c bench/decode_rows.py bench/deep_zoom_rows.py \
+  bench/driver_rows.py bench/drop_in_reader.py bench/drop_in_rows.py bench/http_rows.py \
+  bench/inputs.py bench/listed.lua bench/listing_rows.py bench/load.py bench/map_rows.py \
+  bench/metrics.py bench/model.py bench/node_rows.py bench/overload_rows.py bench/patch_reader.py \
+  bench/patch_rows.py bench/peers/gdal_peer.py bench/peers/gdal_reader.py bench/peers/nvjpeg2000.c \
+  bench/peers/openjpeg.c bench/peers/openjph.cpp bench/peers/openslide_peer.py \
+  bench/product_rows.py bench/proxy.py bench/reference.py bench/report.py bench/run.py \
+  bench/scenes.py bench/servers.py bench/sizing.py bench/soak.py bench/soak_files.py \
+  bench/soak_requests.py bench/store_rows.py bench/strip_rows.py bench/tiles.lua bench/viewer.py \
   bench/window_rows.py
-EXTRA_DIST += bench/listed.lua bench/map_rows.py bench/peers/gdal_peer.py bench/scenes.py
-EXTRA_DIST += bench/deep_zoom_rows.py
-EXTRA_DIST += bench/product_rows.py
-EXTRA_DIST += bench/driver_rows.py bench/peers/gdal_reader.py
-EXTRA_DIST += bench/overload_rows.py
-EXTRA_DIST += bench/listing_rows.py bench/store_rows.py bench/strip_rows.py
-EXTRA_DIST += bench/drop_in_reader.py bench/drop_in_rows.py
-EXTRA_DIST += bench/patch_reader.py bench/patch_rows.py
-EXTRA_DIST += bench/soak.py bench/soak_files.py bench/soak_requests.py
-EXTRA_DIST += bench/node_rows.py bench/proxy.py bench/sizing.py bench/store_rows.py
 MOSTLYCLEANFILES += bench/harness.o bench/bench-bare-http bench/bench-nvjpeg2000 \
   bench/bench-openjpeg bench/bench-openjph
 

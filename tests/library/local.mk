@@ -1,10 +1,12 @@
 library_tests = tests/library/regions tests/library/surfaces tests/library/surfaces-gpu \
   tests/library/forks
-library_python_tests = tests/library/test_gdal_driver.py tests/library/test_inside_gdal.py \
+library_python_tests = tests/library/test_drop_in.py tests/library/test_drop_in_clients.py \
+  tests/library/test_gdal_driver.py tests/library/test_inside_gdal.py \
   tests/library/test_installed.py tests/library/test_python.py
 check_PROGRAMS += $(library_tests)
 TESTS += $(library_tests) $(library_python_tests)
-EXTRA_DIST += $(library_python_tests) tests/library/built.py tests/library/outside.c
+EXTRA_DIST += $(library_python_tests) tests/library/built.py tests/library/openslide_binding.py \
+  tests/library/outside.c
 
 check_LTLIBRARIES += tests/library/libscene.la tests/library/liblamella.la
 tests_library_libscene_la_SOURCES = tests/library/scene.c tests/library/scene.h
@@ -21,7 +23,3 @@ tests_library_surfaces_gpu_LDADD = $(library_test_libs) $(test_libs)
 tests_library_liblamella_la_SOURCES =
 tests_library_liblamella_la_LIBADD = tiles/libinterface.la libcore.la tests/libemulator.la
 tests_library_liblamella_la_LDFLAGS = $(liblamella_flags) -rpath $(libdir)
-
-TESTS += tests/library/test_drop_in.py tests/library/test_drop_in_clients.py
-EXTRA_DIST += tests/library/test_drop_in.py tests/library/test_drop_in_clients.py \
-  tests/library/openslide_binding.py

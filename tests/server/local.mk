@@ -41,10 +41,8 @@ server_python_tests = \
 
 TESTS += tests/server/gate tests/server/settings $(server_python_tests)
 PY_LOG_COMPILER = $(top_srcdir)/tests/server/run-pytest
-EXTRA_DIST += tests/server/stores.py
-EXTRA_DIST += tests/server/browser.py tests/server/alerts.yml
-EXTRA_DIST += $(server_python_tests) tests/server/warping.py \
-  tests/server/tiff_reference.py tests/server/tiffs.py \
-  tests/server/conftest.py tests/server/harness.py tests/server/images.py tests/server/run-pytest
-EXTRA_DIST += \
-  tests/server/dicom_files.py tests/server/scanner_files.py tests/server/slide_checks.py
+EXTRA_DIST += $(server_python_tests) tests/server/alerts.yml tests/server/browser.py \
+  tests/server/conftest.py tests/server/dicom_files.py tests/server/harness.py \
+  tests/server/images.py tests/server/run-pytest tests/server/scanner_files.py \
+  tests/server/slide_checks.py tests/server/stores.py tests/server/tiff_reference.py \
+  tests/server/tiffs.py tests/server/warping.py

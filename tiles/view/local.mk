@@ -1,4 +1,7 @@
-libcore_la_SOURCES += tiles/view/mosaic.c tiles/view/mosaic.h tiles/view/recipe.c \
-  tiles/view/recipe.h tiles/view/surface.c tiles/view/surface.h tiles/view/value.c tiles/view/value.h \
+libcore_la_SOURCES += \
+  tiles/view/mosaic.c tiles/view/mosaic.h \
+  tiles/view/narrow.c tiles/view/narrow.h \
+  tiles/view/recipe.c tiles/view/recipe.h \
+  tiles/view/surface.c tiles/view/surface.h \
+  tiles/view/value.c tiles/view/value.h \
   tiles/view/view.c tiles/view/view.h
-libcore_la_SOURCES += tiles/view/narrow.c tiles/view/narrow.h
