@@ -11,7 +11,7 @@ static const lm_command *const commands[] = {
 static void print_usage(FILE *stream)
 {
     fputs("Usage: lamella COMMAND [options]\n\n"
-          "A tile server for whole-slide and JPEG 2000 images.\n\n",
+          "A tile server for whole-slide and geospatial imagery.\n\n",
           stream);
     for (size_t i = 0; i < LM_COUNT(commands); i++) {
         fprintf(stream, "  %-6s %-9s %s\n", commands[i]->name, commands[i]->operands,
