@@ -190,6 +190,30 @@ def test_a_file_that_cannot_be_had_is_not_taken_for_absent(tmp_path, failing):
         assert len(server.get(url).json()["levels"]) == 2
 
 
+def refuse(mock, code, is_refused):
+    body = f"<Error><Code>{code}</Code></Error>".encode()
+    mock.answer = lambda request: ((403, {}, body) if is_refused(request.path)
+                                   else mock.behave(request))
+
+
+@pytest.mark.parametrize("code", ["InvalidObjectState", "AccessDenied"])
+def test_archived_or_denied_objects_spoil_only_their_own_images(code):
+    names = ["a.svs", "cold/1.svs", "cold/2.svs", "d/a.dcm", "z.svs"]
+    objects = {**dict.fromkeys(names, images.slide_of(SMALL)),
+               "d/a.dcm": instance(SMALL[::2, ::2]), "d/cold.dcm": instance(SMALL),
+               "cold.SAFE/MTD_MSIL1C.xml": b"<a/>"}
+    with Mock(objects) as mock, serve("s3://b", env=environment(mock.url)) as server:
+        refuse(mock, code, lambda path: "/cold" in path)
+        for mock.page_size, limit in (1000, 100), (1000, 1), (2, 100):
+            assert listed(server, f"/images?limit={limit}") == [
+                "a.svs", "cold.SAFE", "d/a.dcm", "z.svs"]
+        assert_error(server.get("/images/cold/1.svs"), 403, code)
+        assert_error(server.get("/images/d/a.dcm"), 403, code)
+        mock.answer = mock.behave
+        eventually(lambda: server.get("/images/d/a.dcm").status == 200)
+        assert len(server.get("/images/d/a.dcm").json()["levels"]) == 2
+
+
 def test_a_server_may_start_before_its_store(mock):
     mock.answer = lambda request: (None, {}, b"")
     with serve("s3://b/", env=environment(mock.url)) as server:

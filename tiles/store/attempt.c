@@ -253,6 +253,8 @@ static void explain_status(const lm_attempt *attempt, long status, lm_error *err
         lm_error_set(error, LM_ERROR_NOT_FOUND, "no such object (%s)", answer);
     } else if (denied && transfer->mount->unlisted && !transfer->pinned) {
         lm_error_set(error, LM_ERROR_NOT_FOUND, "no such object, or no access to it (%s)", answer);
+    } else if (status == 403 && strcmp(code, "InvalidObjectState") == 0) {
+        lm_error_set(error, LM_ERROR_FORBIDDEN, "the object is archived; restore it (%s)", answer);
     } else if (is_passing(status, code)) {
         lm_error_set(error, LM_ERROR_BUSY, "the store is unavailable (%s)", answer);
     } else {

@@ -23,7 +23,8 @@ bool lm_store_serves(const lm_object_store *store, const char *id);
 bool lm_store_look_up(lm_object_store *store, const char *id, lm_purpose purpose, lm_object *object,
                       lm_error *error);
 
-/* Finds which of the formats' markers makes the folder `id` an image; NULL if none does. */
+/* Finds which of the formats' markers makes the folder `id` an image; NULL if none does. After a
+ * failure it is the one that could not be had. */
 bool lm_store_find_marker(lm_object_store *store, const char *id, const char **marker,
                           lm_error *error);
 

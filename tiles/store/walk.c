@@ -48,6 +48,18 @@ static bool append(const walk *tree, const char *id, lm_error *error)
     return tree->listing->more || lm_listing_append(tree->listing, id) || lm_fail_memory(error);
 }
 
+/* A marker that is archived or denied must not fail the list. It counts as there if `presumed`. */
+static bool find_marker(const walk *tree, const char *folder, bool presumed, const char **marker,
+                        lm_error *error)
+{
+    lm_error cause;
+    if (lm_store_find_marker(tree->settings->store, folder, marker, &cause)) {
+        return true;
+    }
+    *marker = presumed ? *marker : NULL;
+    return cause.code == LM_ERROR_FORBIDDEN || lm_fail(error, cause.code, "%s", cause.message);
+}
+
 /* Notes the folder around `id` that is an image, if there is one. */
 static bool probe_folders(walk *tree, const char *id, lm_error *error)
 {
@@ -55,7 +67,7 @@ static bool probe_folders(walk *tree, const char *id, lm_error *error)
     const char *marker = NULL;
     for (const char *slash = strchr(id, '/'); slash && !marker; slash = strchr(slash + 1, '/')) {
         snprintf(folder, sizeof folder, "%.*s", (int)(slash - id), id);
-        if (!lm_store_find_marker(tree->settings->store, folder, &marker, error)) {
+        if (!find_marker(tree, folder, false, &marker, error)) {
             return false;
         }
     }
@@ -190,7 +202,7 @@ static bool visit_page(walk *tree, lm_error *error)
 static bool find_start(walk *tree, const char *after, char start[PATH_MAX], lm_error *error)
 {
     const char *marker;
-    if (!lm_store_find_marker(tree->settings->store, after, &marker, error)) {
+    if (!find_marker(tree, after, true, &marker, error)) {
         return false;
     }
     snprintf(start, PATH_MAX, "%.*s%s%s", LM_MAX_KEY, lm_mount_path(tree->mount, after),

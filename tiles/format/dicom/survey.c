@@ -305,8 +305,10 @@ static bool examine_object(const visit *here, size_t index, size_t end, lm_error
     }
     const bool known = cause.code == LM_OK || lm_dicom_is_lasting(&cause);
     found->stamp = known ? found->listed : 0;
+    /* An archived object may be a level, and restoring it changes no list. */
     return lm_store_check_outages(outages, error) &&
-           (cause.code != LM_ERROR_BUSY || lm_fail(error, cause.code, "%s", cause.message));
+           ((cause.code != LM_ERROR_BUSY && cause.code != LM_ERROR_FORBIDDEN) ||
+            lm_fail(error, cause.code, "a file in its folder: %s", cause.message));
 }
 
 static bool see_first_time(survey *slot, uint64_t series)
