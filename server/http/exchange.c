@@ -3,12 +3,17 @@
 #include "server/http/access.h"
 #include "server/http/state.h"
 
+enum {
+    PARAMETER_BYTES = 64, /* what libmicrohttpd keeps for each, in the connection's memory */
+    HEADER_ROOM = 2 << 10,
+};
+
 /* A request's state between libmicrohttpd's calls, unless it is parked. */
-static char headers_seen;
+static char headers_seen, query_cut;
 
 static bool is_parked(const void *state)
 {
-    return state && state != &headers_seen;
+    return state && state != &headers_seen && state != &query_cut;
 }
 
 static bool is_method(const char *method, const char *wanted)
@@ -168,6 +173,34 @@ static const char *path_of(const char *target)
     return path ? path : "/";
 }
 
+/* libmicrohttpd 0.9.75 never answers if a query's parameters fill the connection's memory. It is
+ * about to split this buffer, so a query that could do so is cut off, and its request refused. */
+void *lm_on_target(void *context, const char *target, struct MHD_Connection *connection)
+{
+    (void)context;
+    (void)connection;
+    char *query = strchr(target, '?');
+    size_t count = 0;
+    for (const char *mark = query; mark; mark = strchr(mark + 1, '&')) {
+        count++;
+    }
+    if (!query || (count <= LM_MAX_PARAMETERS &&
+                   strlen(target) + count * PARAMETER_BYTES <= LM_HEAD_BYTES - HEADER_ROOM)) {
+        return NULL;
+    }
+    query[1] = '\0';
+    return &query_cut;
+}
+
+static enum MHD_Result refuse_query(lm_station *station, lm_request *request)
+{
+    lm_error error;
+    lm_error_set(&error, LM_ERROR_LIMIT, "the URL is too long, or has more than %d parameters",
+                 LM_MAX_PARAMETERS);
+    request->refusal = MHD_HTTP_URI_TOO_LONG;
+    return refuse(station, request, &error);
+}
+
 enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state)
@@ -176,7 +209,7 @@ enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, 
     if (is_parked(*state)) {
         return continue_parked(*state, upload, upload_size);
     }
-    if (!*state && !lm_connection_of(connection)) {
+    if (*state != &headers_seen && !lm_connection_of(connection)) {
         return MHD_NO;
     }
     /* An answer to the first call closes the connection, which suits only a refusal. */
@@ -193,6 +226,9 @@ enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, 
                           .method = method,
                           .url = path_of(url),
                           .arrived = lm_now()};
+    if (*state == &query_cut) {
+        return refuse_query(station, &request);
+    }
     if (*state) {
         return answer(station, &request, state);
     }

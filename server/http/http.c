@@ -46,7 +46,7 @@ static struct MHD_Daemon *start_daemon(lm_station *station, const lm_tls *tls)
                             MHD_OPTION_NOTIFY_COMPLETED, lm_on_completed, station,
                             MHD_OPTION_NOTIFY_CONNECTION, lm_connections_notify,
                             &station->connections, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
-                            MHD_OPTION_END);
+                            MHD_OPTION_URI_LOG_CALLBACK, lm_on_target, NULL, MHD_OPTION_END);
 }
 
 static void set_up_station(lm_http *http, uint32_t index)

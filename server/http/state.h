@@ -82,6 +82,7 @@ static inline lm_parked *lm_parked_with(const lm_ticket *ticket)
 }
 
 /* exchange.c: libmicrohttpd's calls for a request. Their context is the station. */
+void *lm_on_target(void *context, const char *target, struct MHD_Connection *connection);
 enum MHD_Result lm_on_request(void *context, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state);

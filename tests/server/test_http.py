@@ -225,6 +225,14 @@ def test_128_requests_that_arrive_together_on_one_thread_are_answered(slide):
         assert {connection.getresponse().status for connection in connections} == {200}
 
 
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_query_that_would_fill_the_connections_memory_is_refused(slide, method):
+    with serve(slide) as server:
+        for query in ("a&" * 128 + "a", "&" * 247, "&" * 5000, "a&" * 100 + "a" * 12000):
+            assert_error(ask(server.connect(), "/tiles/0/0/0?" + query, method), 414, "128")
+        assert server.get("/tiles/0/0/0?" + "a&" * 127 + "a").status == 200
+
+
 def test_a_silent_connection_is_closed(slide):
     with serve(slide, "--idle-seconds", 1) as server:
         with socket.create_connection((server.host, server.port), PATIENCE) as client:

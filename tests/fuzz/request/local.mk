@@ -8,3 +8,5 @@ EXTRA_PROGRAMS += tests/fuzz/request/search
 tests_fuzz_request_search_SOURCES = tests/fuzz/request/target.c
 tests_fuzz_request_search_LDADD = $(fuzz_site_libs)
 tests_fuzz_request_search_LDFLAGS = $(fuzz_ldflags)
+
+EXTRA_DIST += tests/fuzz/request/inputs
