@@ -6,7 +6,10 @@ static rig started(uint32_t width, uint32_t height, lm_backend backend)
 {
     const slide_options options = rig_slide(width, height, 64);
     rig bench = rig_create(&options);
-    rig_start(&bench, (lm_engine_settings){backend, 16 * MIB, 4, .read_ahead = true}, 256 * MIB);
+    rig_start(&bench,
+              (lm_engine_settings){
+                  .backend = backend, .gpu_memory = 16 * MIB, .threads = 4, .read_ahead = true},
+              256 * MIB);
     return bench;
 }
 

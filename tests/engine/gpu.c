@@ -94,10 +94,12 @@ static rig holed_pyramid(uint64_t *hash)
 START_TEST(pixels_depend_on_neither_backend_nor_device_memory)
 {
     static const lm_engine_settings settings[] = {
-        {LM_BACKEND_CUDA, FOUR_LANES, .threads = 4},
-        {LM_BACKEND_CUDA, MIB / 2, .threads = 4}, /* jobs span batches, and cells are evicted */
-        {LM_BACKEND_CUDA, 4096, .threads = 4},    /* nothing fits */
-        {LM_BACKEND_AUTO, ONE_LANE, 2, .read_ahead = true},
+        {.backend = LM_BACKEND_CUDA, .gpu_memory = FOUR_LANES, .threads = 4},
+        {.backend = LM_BACKEND_CUDA,
+         .gpu_memory = MIB / 2,
+         .threads = 4}, /* jobs span batches, and cells are evicted */
+        {.backend = LM_BACKEND_CUDA, .gpu_memory = 4096, .threads = 4}, /* nothing fits */
+        {.backend = LM_BACKEND_AUTO, .gpu_memory = ONE_LANE, 2, .read_ahead = true},
     };
     uint64_t expected = 0;
     rig bench = holed_pyramid(&expected);
