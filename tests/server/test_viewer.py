@@ -350,7 +350,7 @@ def test_a_map_is_styled_and_asked_for_values(page, scenes):
 
         page.open(home(server) + "#/field.tif?bidx=9")
         page.expect(".notice", 'no band "9"')
-        assert len(where(page.screen(), FAILED, 5)) > 50000
+        until(lambda: len(where(page.screen(), FAILED, 5)) > 50000, "no failure is drawn")
 
 
 def test_a_base_map_is_loaded_only_where_configured(page, scenes):
