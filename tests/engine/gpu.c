@@ -99,7 +99,7 @@ START_TEST(pixels_depend_on_neither_backend_nor_device_memory)
          .gpu_memory = MIB / 2,
          .threads = 4}, /* jobs span batches, and cells are evicted */
         {.backend = LM_BACKEND_CUDA, .gpu_memory = 4096, .threads = 4}, /* nothing fits */
-        {.backend = LM_BACKEND_AUTO, .gpu_memory = ONE_LANE, 2, .read_ahead = true},
+        {.backend = LM_BACKEND_AUTO, .gpu_memory = ONE_LANE, .threads = 2, .read_ahead = true},
     };
     uint64_t expected = 0;
     rig bench = holed_pyramid(&expected);
