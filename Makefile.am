@@ -39,8 +39,8 @@ include docs/local.mk
 include debian/local.mk
 include tests/local.mk
 
-dist_check_SCRIPTS = build-aux/check-tarball
-TESTS += build-aux/check-tarball
+dist_check_SCRIPTS = build-aux/check-configure build-aux/check-tarball
+TESTS += $(dist_check_SCRIPTS)
 
 # Automake leaves out what EXTRA_DIST lists under a false condition.
 dist-hook:

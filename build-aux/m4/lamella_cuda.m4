@@ -20,23 +20,23 @@ CUDA_HOST_FLAGS="-forward-unknown-to-host-compiler -fvisibility=hidden -fno-exce
 have_cuda=no
 AS_IF([test -n "$NVCC"], [
   AC_MSG_CHECKING([whether $NVCC builds a kernel that links from C])
-  cuda_root=`dirname "$(dirname "$(readlink -f "$NVCC")")"`
   cat >conftest.cu <<'PROBE'
 __global__ void probe(int *out) { *out = 1; }
 int main(void) { probe<<<1, 1>>>(0); return 0; }
 PROBE
-  AS_IF([$NVCC $CUDA_HOST_FLAGS $NVCCFLAGS -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1], [
-    for cuda_lib in lib64 lib; do
-      CUDA_LIBS="-L$cuda_root/$cuda_lib -lcudart_static -ldl -lrt -lpthread"
-      AS_IF([test -d "$cuda_root/$cuda_lib" &&
-             $CC $CFLAGS $LDFLAGS conftest.o $CUDA_LIBS -o conftest >&AS_MESSAGE_LOG_FD 2>&1],
-        [have_cuda=yes; break])
-    done])
+  # Only nvcc knows where its libraries are: the one on PATH is often a wrapper outside the toolkit.
+  CUDA_LIBS="$($NVCC --dryrun conftest.cu 2>&1 | sed -n 's/^#\$ LIBRARIES= *//p' | tr -d '"')"
+  CUDA_LIBS="$CUDA_LIBS -lcudart_static -ldl -lrt -lpthread"
+  AS_IF([$NVCC $CUDA_HOST_FLAGS $NVCCFLAGS -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1 &&
+         $CC $CFLAGS $LDFLAGS conftest.o $CUDA_LIBS -o conftest >&AS_MESSAGE_LOG_FD 2>&1],
+    [have_cuda=yes])
   rm -f conftest.cu conftest.o conftest
   AC_MSG_RESULT([$have_cuda])])
 
 AS_IF([test $have_cuda = no && test "$with_cuda" != no && test "$with_cuda" != auto],
-  [AC_MSG_ERROR([CUDA was asked for, but no working nvcc was found; see config.log])])
+  [AC_MSG_ERROR([CUDA was asked for, but no working nvcc was found; see config.log])],
+  [test $have_cuda = no && test -n "$NVCC"],
+  [AC_MSG_WARN([$NVCC does not work, so this build decodes on the CPU; see config.log])])
 AC_SUBST([CUDA_HOST_FLAGS])
 AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([HAVE_CUDA], [test $have_cuda = yes])
