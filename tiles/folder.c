@@ -247,3 +247,13 @@ int lm_folder_follow_directory(const lm_folder *folder, const char *id, lm_error
     const char *path = id[0] ? resolve(folder, id, real, error) : id;
     return path ? lm_folder_open_directory(folder, path, error) : -1;
 }
+
+DIR *lm_folder_stream(int directory, lm_error *error)
+{
+    DIR *stream = directory < 0 ? NULL : fdopendir(directory);
+    if (!stream && directory >= 0) {
+        close(directory);
+        (void)lm_fail_memory(error);
+    }
+    return stream;
+}

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "tiles/id.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 typedef struct lm_folder lm_folder;
@@ -30,6 +31,10 @@ int lm_folder_open_directory(const lm_folder *folder, const char *id, lm_error *
 
 /* The same for an id that may lead through links. */
 int lm_folder_follow_directory(const lm_folder *folder, const char *id, lm_error *error);
+
+/* A stream for readdir, which takes over the descriptor even if it fails. It passes -1 on as NULL.
+ */
+DIR *lm_folder_stream(int directory, lm_error *error);
 
 /* Opens a directory's entry for reading, with no wait and through no link; -1 and errno if not. */
 int lm_folder_open_entry(int directory, const char *name);

@@ -1,7 +1,6 @@
 #include "tiles/listing.h"
 
 #include "tiles/overrides.h"
-#include "tiles/search.h"
 #include "tiles/store/store.h"
 #include "tiles/store/walk.h"
 
@@ -37,20 +36,28 @@ typedef struct {
 } frame;
 
 typedef struct {
-    const lm_open_settings *settings;
-    const lm_places *within;
-    const lm_search *search;
-    lm_listing *listing;
-    size_t limit;
+    const lm_list_request *request;
     int directory; /* the innermost one's descriptor, or -1: a deep tree costs no more */
     char id[PATH_MAX];
     size_t depth, most_depth;
     frame frames[];
 } walk;
 
-static bool is_within(const lm_places *within, const char *id)
+static bool is_within(const lm_list_request *request, const char *id)
 {
-    return !within || lm_places_hold(*within, id);
+    return !request->within || lm_places_hold(*request->within, id);
+}
+
+bool lm_list_wants(const lm_list_request *request, const char *id)
+{
+    return is_within(request, id) && lm_search_matches(request->search, id);
+}
+
+bool lm_list_add(const lm_list_request *request, const char *id, lm_error *error)
+{
+    lm_listing *listing = request->listing;
+    listing->more = listing->count == request->limit;
+    return listing->more || lm_listing_append(listing, id) || lm_fail_memory(error);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -109,7 +116,7 @@ static bool collect(DIR *stream, frame *current, lm_error *error)
 static int open_innermost(walk *tree, lm_error *error)
 {
     tree->id[tree->frames[tree->depth - 1].id_length] = '\0';
-    return lm_folder_open_directory(tree->settings->folder, tree->id, error);
+    return lm_folder_open_directory(tree->request->settings->folder, tree->id, error);
 }
 
 static bool read_batch(walk *tree, frame *current, lm_error *error)
@@ -123,14 +130,9 @@ static bool read_batch(walk *tree, frame *current, lm_error *error)
     if (!current->entries) {
         return lm_fail_memory(error);
     }
-    const int directory = open_innermost(tree, error);
-    if (directory < 0) {
-        return false;
-    }
-    DIR *stream = fdopendir(directory);
+    DIR *stream = lm_folder_stream(open_innermost(tree, error), error);
     if (!stream) {
-        close(directory);
-        return lm_fail_memory(error);
+        return false;
     }
     const bool ok = collect(stream, current, error);
     closedir(stream);
@@ -173,15 +175,6 @@ static bool step_to(walk *tree, const char *name, size_t length)
                     current->cursor) < (int)room;
 }
 
-static bool append(lm_listing *listing, size_t limit, const char *id, lm_error *error)
-{
-    if (listing->count == limit) {
-        listing->more = true;
-        return true;
-    }
-    return lm_listing_append(listing, id) || lm_fail_memory(error);
-}
-
 /* What cannot be read is left out, unless the fault is ours: then the list would be wrong. */
 static bool tolerate(const lm_error *cause, lm_error *error)
 {
@@ -193,8 +186,9 @@ static bool visit_file(walk *tree, const entry *found, lm_error *error)
     struct stat status;
     lm_error cause;
     const bool plain = found->type == DT_REG;
-    const int file = plain ? lm_folder_open_entry(tree->directory, found->name)
-                           : lm_folder_open_file(tree->settings->folder, tree->id, &status, &cause);
+    const int file =
+        plain ? lm_folder_open_entry(tree->directory, found->name)
+              : lm_folder_open_file(tree->request->settings->folder, tree->id, &status, &cause);
     if (file < 0) {
         if (plain) {
             lm_fail_system(&cause, errno);
@@ -208,8 +202,9 @@ static bool visit_file(walk *tree, const entry *found, lm_error *error)
     const lm_file_format *format = lm_format_recognise(tree->id, &head);
     void **memo = &tree->frames[tree->depth - 1].memo;
     const uint64_t outages = lm_store_thread_outages();
-    if (format && (!format->is_listed || format->is_listed(tree->settings, tree->id, memo))) {
-        return append(tree->listing, tree->limit, tree->id, error);
+    if (format &&
+        (!format->is_listed || format->is_listed(tree->request->settings, tree->id, memo))) {
+        return lm_list_add(tree->request, tree->id, error);
     }
     return lm_store_check_outages(outages, &cause) || tolerate(&cause, error);
 }
@@ -226,14 +221,14 @@ static bool visit(walk *tree, entry *found, lm_error *error)
     if (!step_to(tree, found->name, strlen(found->name))) {
         return true;
     }
-    const bool within = is_within(tree->within, tree->id);
-    if (!within && !lm_places_lie_below(*tree->within, tree->id)) {
+    if (!is_within(tree->request, tree->id) &&
+        !lm_places_lie_below(*tree->request->within, tree->id)) {
         return true;
     }
-    const bool wanted = within && lm_search_matches(tree->search, tree->id);
+    const bool wanted = lm_list_wants(tree->request, tree->id);
     const char *marker;
     if (found->type == DT_DIR && lm_format_of_folder(tree->directory, found->name, &marker)) {
-        return !wanted || append(tree->listing, tree->limit, tree->id, error);
+        return !wanted || lm_list_add(tree->request, tree->id, error);
     }
     if (found->type == DT_DIR) {
         enter(tree);
@@ -287,26 +282,18 @@ static void resume(walk *tree, const char *after)
     }
 }
 
-static bool list_tree(const lm_open_settings *settings, const lm_places *within,
-                      const lm_search *search, const char *after, size_t limit, lm_listing *listing,
-                      lm_error *error)
+static bool list_tree(const lm_list_request *request, const char *after, lm_error *error)
 {
-    const size_t depth =
-        settings->limits.folder_depth ? settings->limits.folder_depth : DEFAULT_DEPTH;
+    const lm_file_limits *limits = &request->settings->limits;
+    const size_t depth = limits->folder_depth ? limits->folder_depth : DEFAULT_DEPTH;
     walk *tree = malloc(sizeof *tree + depth * sizeof(frame));
     if (!tree) {
         return lm_fail_memory(error);
     }
-    *tree = (walk){.settings = settings,
-                   .within = within,
-                   .search = search,
-                   .listing = listing,
-                   .limit = limit,
-                   .most_depth = depth,
-                   .directory = -1};
+    *tree = (walk){.request = request, .most_depth = depth, .directory = -1};
     resume(tree, after);
     bool ok = true;
-    while (ok && tree->depth > 0 && !listing->more) {
+    while (ok && tree->depth > 0 && !request->listing->more) {
         ok = advance(tree, error);
     }
     while (tree->depth > 0) {
@@ -317,10 +304,10 @@ static bool list_tree(const lm_open_settings *settings, const lm_places *within,
 }
 
 /* Merges the configuration's stacks into a page of files. A stack hides a file of its name. */
-static bool add_stacks(const lm_overrides *overrides, const lm_places *within,
-                       const lm_search *search, const char *after, size_t limit,
-                       lm_listing *listing, lm_error *error)
+static bool add_stacks(const lm_list_request *request, const char *after, lm_error *error)
 {
+    const lm_overrides *overrides = request->settings->overrides;
+    lm_listing *listing = request->listing;
     const char *stack = lm_overrides_next_stack(overrides, after);
     if (!stack) {
         return true;
@@ -331,8 +318,7 @@ static bool add_stacks(const lm_overrides *overrides, const lm_places *within,
     for (size_t i = 0; ok && !listing->more && (stack || i < files.count);) {
         const int order = i == files.count ? -1 : !stack ? 1 : lm_compare_ids(stack, files.ids[i]);
         const char *id = order > 0 ? files.ids[i] : stack;
-        ok = !is_within(within, id) || !lm_search_matches(search, id) ||
-             append(listing, limit, id, error);
+        ok = !lm_list_wants(request, id) || lm_list_add(request, id, error);
         stack = order <= 0 ? lm_overrides_next_stack(overrides, stack) : stack;
         i += order >= 0;
     }
@@ -341,21 +327,19 @@ static bool add_stacks(const lm_overrides *overrides, const lm_places *within,
     return ok;
 }
 
-static bool list_page(const lm_open_settings *settings, const lm_places *within,
-                      const lm_search *search, const char *after, size_t limit, lm_listing *listing,
-                      lm_error *error)
+static bool list_page(const lm_list_request *request, const char *after, lm_error *error)
 {
+    const lm_open_settings *settings = request->settings;
     const char *single = settings->store ? lm_store_single_id(settings->store)
                                          : lm_folder_single_id(settings->folder);
     if (single) {
-        return strcmp(single, after) <= 0 || !is_within(within, single) ||
-               !lm_search_matches(search, single) || append(listing, limit, single, error);
+        return strcmp(single, after) <= 0 || !lm_list_wants(request, single) ||
+               lm_list_add(request, single, error);
     }
     if (settings->store) {
-        return lm_walk_store(settings, within, search, after, limit, listing, error);
+        return lm_walk_store(request, after, error);
     }
-    return list_tree(settings, within, search, after, limit, listing, error) &&
-           add_stacks(settings->overrides, within, search, after, limit, listing, error);
+    return list_tree(request, after, error) && add_stacks(request, after, error);
 }
 
 bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, const char *search,
@@ -367,7 +351,8 @@ bool lm_list_folder(const lm_open_settings *settings, const lm_places *within, c
     if (!wanted) {
         return lm_fail_memory(error);
     }
-    const bool ok = list_page(settings, within, wanted, after, limit, listing, error);
+    const lm_list_request request = {settings, within, wanted, listing, limit};
+    const bool ok = list_page(&request, after, error);
     lm_search_destroy(wanted);
     if (!ok) {
         lm_listing_free(listing);

@@ -160,14 +160,9 @@ static bool collect_ids(DIR *stream, const char *id, lm_listing *ids, lm_error *
 bool lm_list_directory(const lm_folder *folder, const char *id, lm_listing *ids, lm_error *error)
 {
     *ids = (lm_listing){0};
-    const int directory = lm_folder_follow_directory(folder, id, error);
-    if (directory < 0) {
-        return false;
-    }
-    DIR *stream = fdopendir(directory);
+    DIR *stream = lm_folder_stream(lm_folder_follow_directory(folder, id, error), error);
     if (!stream) {
-        close(directory);
-        return lm_fail_memory(error);
+        return false;
     }
     const bool ok = collect_ids(stream, id, ids, error);
     closedir(stream);

@@ -16,12 +16,7 @@ enum {
 };
 
 typedef struct {
-    const lm_open_settings *settings;
-    const lm_places *within;
-    const lm_search *search;
-    lm_listing *listing;
-    size_t limit;
-
+    const lm_list_request *request;
     const lm_mount *mount;
     const char *place;   /* the id of what is being listed: the mount, or a part of it */
     lm_key_page page;    /* of the keys */
@@ -29,23 +24,11 @@ typedef struct {
     char last_product[PATH_MAX];
 } walk;
 
-static bool is_wanted(const walk *tree, const char *id)
-{
-    return (!tree->within || lm_places_hold(*tree->within, id)) &&
-           lm_search_matches(tree->search, id);
-}
-
 static bool is_stack(const walk *tree, const char *id)
 {
-    lm_open_settings settings = *tree->settings;
+    lm_open_settings settings = *tree->request->settings;
     lm_overrides_apply(settings.overrides, id, &settings);
     return settings.stack != NULL;
-}
-
-static bool append(const walk *tree, const char *id, lm_error *error)
-{
-    tree->listing->more = tree->listing->count == tree->limit;
-    return tree->listing->more || lm_listing_append(tree->listing, id) || lm_fail_memory(error);
 }
 
 /* A marker that is archived or denied must not fail the list. It counts as there if `presumed`. */
@@ -53,7 +36,7 @@ static bool find_marker(const walk *tree, const char *folder, bool presumed, con
                         lm_error *error)
 {
     lm_error cause;
-    if (lm_store_find_marker(tree->settings->store, folder, marker, &cause)) {
+    if (lm_store_find_marker(tree->request->settings->store, folder, marker, &cause)) {
         return true;
     }
     *marker = presumed ? *marker : NULL;
@@ -137,7 +120,7 @@ static bool is_worth_a_look(const walk *tree, size_t index)
     return id[0] != '.' && !strstr(id, "/.") && lm_id_within(id, tree->place) &&
            !has_suffix(id, documents) &&
            (!has_suffix(id, pictures) || may_have_company(&tree->page, index)) &&
-           !product_of(tree, id) && is_wanted(tree, id) && !is_stack(tree, id);
+           !product_of(tree, id) && lm_list_wants(tree->request, id) && !is_stack(tree, id);
 }
 
 /* What cannot be read is left out. An outage is noticed by the caller. */
@@ -160,10 +143,11 @@ static bool is_image(const lm_open_settings *settings, const char *id)
 /* Asks for the heads of as many files as may still be listed, and returns the key behind them. */
 static size_t expect_heads(const walk *tree, size_t index)
 {
-    size_t left = LM_MIN(tree->limit + 1 - tree->listing->count + 3, MOST_HEADS_AT_ONCE);
+    size_t left =
+        LM_MIN(tree->request->limit + 1 - tree->request->listing->count + 3, MOST_HEADS_AT_ONCE);
     for (; left > 0 && index < tree->page.count; index++) {
         if (is_worth_a_look(tree, index)) {
-            lm_source_expect(tree->settings->sources, tree->page.keys[index].name);
+            lm_source_expect(tree->request->settings->sources, tree->page.keys[index].name);
             left--;
         }
     }
@@ -174,21 +158,21 @@ static bool visit(walk *tree, size_t index, lm_error *error)
 {
     const char *id = tree->page.keys[index].name, *product = product_of(tree, id);
     if (!product) {
-        return !is_worth_a_look(tree, index) || !is_image(tree->settings, id) ||
-               append(tree, id, error);
+        return !is_worth_a_look(tree, index) || !is_image(tree->request->settings, id) ||
+               lm_list_add(tree->request, id, error);
     }
     if (strcmp(product, tree->last_product) == 0) {
         return true;
     }
     snprintf(tree->last_product, sizeof tree->last_product, "%s", product);
-    return !lm_id_within(product, tree->place) || !is_wanted(tree, product) ||
-           append(tree, product, error);
+    return !lm_id_within(product, tree->place) || !lm_list_wants(tree->request, product) ||
+           lm_list_add(tree->request, product, error);
 }
 
 static bool visit_page(walk *tree, lm_error *error)
 {
     const uint64_t outages = lm_store_thread_outages();
-    for (size_t i = 0, expected = 0; i < tree->page.count && !tree->listing->more; i++) {
+    for (size_t i = 0, expected = 0; i < tree->page.count && !tree->request->listing->more; i++) {
         expected = i < expected ? expected : expect_heads(tree, i);
         if (!visit(tree, i, error) || !lm_store_check_outages(outages, error)) {
             return false;
@@ -219,13 +203,13 @@ static bool list_keys(walk *tree, const char *after, lm_error *error)
     }
     const lm_key_query query = {lm_mount_path(tree->mount, tree->place), after ? start : NULL,
                                 false, 0};
-    lm_store_client *client = lm_store_client_of(tree->settings->store);
+    lm_store_client *client = lm_store_client_of(tree->request->settings->store);
     bool ok, is_first = !after && !*query.start;
     do {
         ok = lm_next_keys(client, tree->mount, &query, &tree->page, error) &&
              find_products(tree, is_first, error) && visit_page(tree, error);
         is_first = false;
-    } while (ok && tree->page.token && !tree->listing->more);
+    } while (ok && tree->page.token && !tree->request->listing->more);
     lm_key_page_free(&tree->page);
     return ok;
 }
@@ -233,7 +217,7 @@ static bool list_keys(walk *tree, const char *after, lm_error *error)
 static bool list_place(walk *tree, const char *after, lm_error *error)
 {
     const bool resumes = *after && lm_id_within(after, tree->place);
-    if (tree->listing->more || (!resumes && lm_compare_ids(tree->place, after) < 0)) {
+    if (tree->request->listing->more || (!resumes && lm_compare_ids(tree->place, after) < 0)) {
         return true;
     }
     if (!tree->mount->single[0]) {
@@ -242,16 +226,16 @@ static bool list_place(walk *tree, const char *after, lm_error *error)
     const char *folder = tree->mount->remote->name;
     char id[PATH_MAX];
     snprintf(id, sizeof id, "%s/%s", folder, tree->mount->single);
-    return resumes || !lm_id_within(id, tree->place) || !is_wanted(tree, id) ||
-           append(tree, id, error);
+    return resumes || !lm_id_within(id, tree->place) || !lm_list_wants(tree->request, id) ||
+           lm_list_add(tree->request, id, error);
 }
 
 /* The first of the allowed places in the mount that lies behind all of `last`, or NULL. */
 static const char *next_place(const walk *tree, const char *last)
 {
     const char *next = NULL;
-    for (size_t i = 0; i < tree->within->count; i++) {
-        const char *place = tree->within->ids[i];
+    for (size_t i = 0; i < tree->request->within->count; i++) {
+        const char *place = tree->request->within->ids[i];
         if (lm_mount_path(tree->mount, place) &&
             (!last || (lm_compare_ids(place, last) > 0 && !lm_id_within(place, last))) &&
             (!next || lm_compare_ids(place, next) < 0)) {
@@ -265,7 +249,7 @@ static const char *next_place(const walk *tree, const char *last)
 static bool list_mount(walk *tree, const char *after, lm_error *error)
 {
     tree->place = tree->mount->remote->name;
-    if (!tree->within || lm_places_hold(*tree->within, tree->place)) {
+    if (!tree->request->within || lm_places_hold(*tree->request->within, tree->place)) {
         return list_place(tree, after, error);
     }
     bool ok = true;
@@ -276,16 +260,15 @@ static bool list_mount(walk *tree, const char *after, lm_error *error)
     return ok;
 }
 
-bool lm_walk_store(const lm_open_settings *settings, const lm_places *within,
-                   const lm_search *search, const char *after, size_t limit, lm_listing *listing,
-                   lm_error *error)
+bool lm_walk_store(const lm_list_request *request, const char *after, lm_error *error)
 {
-    walk tree = {settings, within, search, listing, .limit = limit};
+    const lm_open_settings *settings = request->settings;
+    walk tree = {.request = request};
     bool ok = true;
     if (!*after || is_stack(&tree, after)) {
-        while (ok && !listing->more &&
+        while (ok && !request->listing->more &&
                (after = lm_overrides_next_stack(settings->overrides, after))) {
-            ok = !is_wanted(&tree, after) || append(&tree, after, error);
+            ok = !lm_list_wants(request, after) || lm_list_add(request, after, error);
         }
         after = "";
     }

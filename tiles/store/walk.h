@@ -2,13 +2,9 @@
 #ifndef LM_TILES_STORE_WALK_H
 #define LM_TILES_STORE_WALK_H
 
-#include "tiles/format/format.h"
-#include "tiles/search.h"
+#include "tiles/listing.h"
 
-/* As lm_catalog_list, but `after` is "" for the first page. The caller frees `listing` after a
- * failure too. */
-bool lm_walk_store(const lm_open_settings *settings, const lm_places *within,
-                   const lm_search *search, const char *after, size_t limit, lm_listing *listing,
-                   lm_error *error);
+/* `after` is "" for the first page. The caller frees the listing after a failure too. */
+bool lm_walk_store(const lm_list_request *request, const char *after, lm_error *error);
 
 #endif
