@@ -4,6 +4,8 @@
 
 #include "base/portable.h"
 
+#include <strings.h>
+
 /* Ids of folders or images, with no final slash. "" is the whole tree. */
 typedef struct {
     char **ids;
@@ -24,6 +26,19 @@ static inline bool lm_id_is_plain(const char *id)
         }
         id += length + 1;
     }
+}
+
+/* In any case. The list ends in NULL, and may be NULL. */
+static inline bool lm_id_has_suffix(const char *id, const char *const *suffixes)
+{
+    const size_t length = strlen(id);
+    for (; suffixes && *suffixes; suffixes++) {
+        const size_t wanted = strlen(*suffixes);
+        if (length >= wanted && strcasecmp(id + length - wanted, *suffixes) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether `id` is `place` or lies below it. */

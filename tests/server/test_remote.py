@@ -214,6 +214,20 @@ def test_archived_or_denied_objects_spoil_only_their_own_images(code):
         assert len(server.get("/images/d/a.dcm").json()["levels"]) == 2
 
 
+@pytest.mark.parametrize("code", ["InvalidObjectState", "AccessDenied"])
+def test_a_series_does_without_a_document_or_picture_that_is_refused(code):
+    series = {"0.dcm": instance(SMALL[::2, ::2]), "1.dcm": instance(SMALL)}
+    beside = {"a": ["0-cold.PDF", "cold.json", "cold.jpg"], "b": ["cold"], "c": ["cold.tif"]}
+    objects = {f"{folder}/{name}": series.get(name, bytes(200))
+               for folder, names in beside.items() for name in [*series, *names]}
+    with Mock(objects) as mock, serve("s3://b", env=environment(mock.url)) as server:
+        refuse(mock, code, lambda path: "cold" in path)
+        assert len(server.get("/images/a/1.dcm").json()["levels"]) == 2
+        assert [name for name in listed(server, "/images") if name[0] == "a"] == ["a/0.dcm"]
+        for folder in "bc":
+            assert_error(server.get(f"/images/{folder}/1.dcm"), 403, "may be a level")
+
+
 def test_a_server_may_start_before_its_store(mock):
     mock.answer = lambda request: (None, {}, b"")
     with serve("s3://b/", env=environment(mock.url)) as server:

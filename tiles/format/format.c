@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <strings.h>
 
 /* The first that wants a file gets it. */
 static const lm_file_format *const formats[] = {
@@ -24,22 +23,10 @@ static const struct {
 #define SUPPORTED                                                                                  \
     "TIFF and SVS, DICOM slides, JPEG 2000, and the slides and rasters of OpenSlide and GDAL"
 
-static bool has_suffix(const char *id, const char *const *suffixes)
-{
-    const size_t length = strlen(id);
-    for (; suffixes && *suffixes; suffixes++) {
-        const size_t wanted = strlen(*suffixes);
-        if (length >= wanted && strcasecmp(id + length - wanted, *suffixes) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool may_open(const lm_file_format *format, const char *id, const lm_head *head)
 {
     return (format->recognise && format->recognise(head->bytes, head->size)) ||
-           has_suffix(id, format->suffixes);
+           lm_id_has_suffix(id, format->suffixes);
 }
 
 const lm_file_format *lm_format_recognise(const char *id, const lm_head *head)
@@ -47,7 +34,7 @@ const lm_file_format *lm_format_recognise(const char *id, const lm_head *head)
     static const char *const sidecars[] = {".ovr", ".msk", NULL};
     for (size_t i = 0; i < LM_COUNT(formats); i++) {
         if (may_open(formats[i], id, head)) {
-            return has_suffix(id, sidecars) ? NULL : formats[i];
+            return lm_id_has_suffix(id, sidecars) ? NULL : formats[i];
         }
     }
     return NULL;

@@ -1,5 +1,7 @@
 #include "tiles/store/keys.h"
 
+#include "tiles/id.h"
+
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,4 +105,17 @@ bool lm_next_keys(lm_store_client *client, const lm_mount *mount, const lm_key_q
     }
     lm_key_page_free(&keys);
     return ok;
+}
+
+bool lm_key_is_document(const char *id)
+{
+    static const char *const suffixes[] = {".csv", ".geojson", ".html", ".json", ".md", ".parquet",
+                                           ".pdf", ".txt",     ".xml",  ".zip",  NULL};
+    return lm_id_has_suffix(id, suffixes);
+}
+
+bool lm_key_is_picture(const char *id)
+{
+    static const char *const suffixes[] = {".bmp", ".gif", ".jpeg", ".jpg", ".png", NULL};
+    return lm_id_has_suffix(id, suffixes);
 }

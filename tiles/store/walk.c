@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     MOST_HEADS_AT_ONCE = 64
@@ -91,15 +90,6 @@ static const char *product_of(const walk *tree, const char *id)
     return NULL;
 }
 
-static bool has_suffix(const char *id, const char *const *suffixes)
-{
-    const char *dot = strrchr(id, '.');
-    while (dot && *suffixes && strcasecmp(dot + 1, *suffixes) != 0) {
-        suffixes++;
-    }
-    return dot && *suffixes;
-}
-
 /* Whether a key beside it, or one on another page, may be its sidecar. */
 static bool may_have_company(const lm_key_page *page, size_t index)
 {
@@ -113,13 +103,10 @@ static bool may_have_company(const lm_key_page *page, size_t index)
 /* A look inside costs a request, which is spared where the name tells enough. */
 static bool is_worth_a_look(const walk *tree, size_t index)
 {
-    static const char *const documents[] = {"csv", "geojson", "html", "json", "md", "parquet",
-                                            "pdf", "txt",     "xml",  "zip",  NULL};
-    static const char *const pictures[] = {"bmp", "gif", "jpeg", "jpg", "png", NULL};
     const char *id = tree->page.keys[index].name;
     return id[0] != '.' && !strstr(id, "/.") && lm_id_within(id, tree->place) &&
-           !has_suffix(id, documents) &&
-           (!has_suffix(id, pictures) || may_have_company(&tree->page, index)) &&
+           !lm_key_is_document(id) &&
+           (!lm_key_is_picture(id) || may_have_company(&tree->page, index)) &&
            !product_of(tree, id) && lm_list_wants(tree->request, id) && !is_stack(tree, id);
 }
 

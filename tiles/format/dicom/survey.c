@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tiles/format/dicom/instance.h"
 #include "tiles/format/members.h"
+#include "tiles/store/keys.h"
 #include "tiles/store/store.h"
 
 #include <errno.h>
@@ -279,6 +280,13 @@ static void expect_objects(const visit *here, size_t first, size_t end)
     }
 }
 
+/* No file says which others its series has, so only a name can rule out an object that is denied or
+ * archived. Scanners' names do not: a DICOM file can be a TIFF too. */
+static bool may_be_level(const char *id)
+{
+    return !lm_key_is_document(id) && !lm_key_is_picture(id);
+}
+
 /* An object is never unfinished. What could not be read for the moment is asked for again. */
 static bool examine_object(const visit *here, size_t index, size_t end, lm_error *error)
 {
@@ -290,7 +298,8 @@ static bool examine_object(const visit *here, size_t index, size_t end, lm_error
     *found = (finding){.listed = found->listed};
     const uint64_t outages = lm_store_thread_outages();
     lm_error cause = {0};
-    lm_source *source = lm_source_open(here->settings->sources, here->slot->ids.ids[index], &cause);
+    const char *id = here->slot->ids.ids[index];
+    lm_source *source = lm_source_open(here->settings->sources, id, &cause);
     if (source) {
         const lm_reader reader = lm_source_reader(source);
         uint8_t head[LM_HEAD_SIZE];
@@ -305,10 +314,11 @@ static bool examine_object(const visit *here, size_t index, size_t end, lm_error
     }
     const bool known = cause.code == LM_OK || lm_dicom_is_lasting(&cause);
     found->stamp = known ? found->listed : 0;
-    /* An archived object may be a level, and restoring it changes no list. */
+    const bool in_doubt =
+        cause.code == LM_ERROR_BUSY || (cause.code == LM_ERROR_FORBIDDEN && may_be_level(id));
     return lm_store_check_outages(outages, error) &&
-           ((cause.code != LM_ERROR_BUSY && cause.code != LM_ERROR_FORBIDDEN) ||
-            lm_fail(error, cause.code, "a file in its folder: %s", cause.message));
+           (!in_doubt || lm_fail(error, cause.code,
+                                 "a file in its folder, which may be a level: %s", cause.message));
 }
 
 static bool see_first_time(survey *slot, uint64_t series)
