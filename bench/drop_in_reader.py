@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Reads random cold 256 px regions through OpenSlide's C functions, and prints figures as JSON."""
+"""Reads cold 256 px regions through OpenSlide's C functions, and prints figures as JSON."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from model import NOT_INSTALLED, Details
 
 SIDE = 256
 STEP = 2 * SIDE  # so that no two regions share a tile
+SWEEP_STEP = SIDE - 2  # as in Deep Zoom with an overlap of 1
 
 
 class Slide:
@@ -32,11 +33,15 @@ class Slide:
         if not self.handle:
             sys.exit("the slide is not recognised")
 
-    def cold_origins(self) -> list[tuple[int, int]]:
+    def cold_origins(self, sweep: bool) -> list[tuple[int, int]]:
         width, height = c_int64(), c_int64()
         self.library.openslide_get_level_dimensions(self.handle, self.level, byref(width),
                                                     byref(height))
         factor = self.library.openslide_get_level_downsample(self.handle, self.level)
+        if sweep:
+            return [(int(x * factor), int(y * factor))
+                    for y in range(0, height.value - SIDE, SWEEP_STEP)
+                    for x in range(0, width.value - SIDE, SWEEP_STEP)]
         chance = random.Random(1)
         origins = [(int((x * STEP + chance.uniform(1, SIDE - 2)) * factor),
                     int((y * STEP + chance.uniform(1, SIDE - 2)) * factor))
@@ -52,8 +57,8 @@ class Slide:
         return pixels.raw
 
 
-def measure(slide: Slide, threads: int, seconds: float) -> Details:
-    first, *origins = slide.cold_origins()
+def measure(slide: Slide, threads: int, seconds: float, sweep: bool) -> Details:
+    first, *origins = slide.cold_origins(sweep)
     sample = slide.read(first)
     start, cpu = time.perf_counter(), time.process_time()
 
@@ -80,6 +85,7 @@ def main() -> None:
     parser.add_argument("--level", type=int, default=0)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--sweep", action="store_true", help="row by row, and not at random")
     arguments = parser.parse_args()
     os.environ["LAMELLA_BACKEND"] = "cpu"
     try:
@@ -88,7 +94,7 @@ def main() -> None:
         print(reason, file=sys.stderr)
         sys.exit(NOT_INSTALLED)
     slide = Slide(library, arguments.slide, arguments.level)
-    print(json.dumps(measure(slide, arguments.threads, arguments.seconds)))
+    print(json.dumps(measure(slide, arguments.threads, arguments.seconds, arguments.sweep)))
 
 
 if __name__ == "__main__":

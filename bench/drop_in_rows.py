@@ -29,6 +29,7 @@ class Case:
     kind: str
     level: int = 0
     alone: bool = False
+    sweep: bool = False
 
 
 CASES = (
@@ -36,6 +37,8 @@ CASES = (
     Case("jpeg2000-alone", "JPEG 2000, one reader", "part1", alone=True),
     Case("fractional", "JPEG 2000 at a fractional downsample, a reader a core", "odd", level=1),
     Case("jpeg", "JPEG, a reader a core", "jpeg"),
+    Case("jpeg-alone", "JPEG, one reader", "jpeg", alone=True),
+    Case("jpeg-sweep", "JPEG in Deep Zoom's order, a reader a core", "jpeg", sweep=True),
 )
 
 
@@ -67,7 +70,8 @@ def measure(bench: Bench, case: Case) -> list[Result]:
         figures: Details = json.loads(output_of(
             sys.executable, HERE / "drop_in_reader.py", library, slide_of(bench, case.kind),
             "--level", case.level, "--threads", 1 if case.alone else bench.cores,
-            "--seconds", bench.seconds / TURNS, seconds=bench.seconds))
+            "--seconds", bench.seconds / TURNS, *(["--sweep"] if case.sweep else []),
+            seconds=bench.seconds))
         return figures
 
     turns = [read(library) for library in libraries(bench) * TURNS]

@@ -352,12 +352,13 @@ uint8_t *lm_cell_pixels(const lm_image_file *file, lm_cell_read *cell)
     return cell->pixels;
 }
 
-void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t count,
-                         lm_read_counts *counts)
+static void read_cells(const lm_image *image, lm_cell_read *cells, size_t count,
+                       const lm_jpeg_part *part, lm_read_counts *counts)
 {
     const lm_source_totals before = lm_source_thread_totals();
     const double start = lm_now();
     for (size_t i = 0; i < count; i++) {
+        cells[i].part = part;
         cells[i].fragment = NULL;
         cells[i].pixels = NULL;
         cells[i].error.code = LM_OK;
@@ -380,10 +381,22 @@ void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t coun
     counts->parse_seconds += lm_now() - start - read_seconds;
 }
 
+void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t count,
+                         lm_read_counts *counts)
+{
+    read_cells(image, cells, count, NULL, counts);
+}
+
 uint8_t *lm_image_read_pixels(const lm_image *image, lm_cell_key key, lm_error *error)
 {
+    return lm_image_read_part(image, key, NULL, error);
+}
+
+uint8_t *lm_image_read_part(const lm_image *image, lm_cell_key key, const lm_jpeg_part *part,
+                            lm_error *error)
+{
     lm_cell_read cell = {.key = key};
-    lm_image_read_cells(image, &cell, 1, &(lm_read_counts){0});
+    read_cells(image, &cell, 1, part, &(lm_read_counts){0});
     if (cell.fragment && lm_cell_pixels(file_of(image), &cell)) {
         lm_execute_alone(cell.fragment, cell.pixels, &cell.error);
     }

@@ -3,6 +3,7 @@
 #define LM_TILES_IMAGE_H
 
 #include "base/budget.h"
+#include "decoder/jpeg/jpeg.h"
 #include "decoder/plan.h"
 
 typedef struct {
@@ -191,6 +192,7 @@ typedef struct {
     lm_fragment *fragment;
     uint8_t *pixels;
     lm_error error;
+    const lm_jpeg_part *part; /* for the format: lm_image_read_part's, or NULL */
 } lm_cell_read;
 
 /* Seconds spent and reads made; lm_image_read_cells adds to them. */
@@ -205,6 +207,11 @@ void lm_image_read_cells(const lm_image *image, lm_cell_read *cells, size_t coun
 
 /* One cell's malloc'd pixels, decoded on the calling thread, with no cache and no budget. */
 uint8_t *lm_image_read_pixels(const lm_image *image, lm_cell_key key, lm_error *error);
+
+/* The same, but outside `part` they may be unset, which saves time on a JPEG tile. Damage anywhere
+ * in the tile is still found. */
+uint8_t *lm_image_read_part(const lm_image *image, lm_cell_key key, const lm_jpeg_part *part,
+                            lm_error *error);
 
 /* A stored tile of a level that `stores_jpeg`, undecoded, as a malloc'd JPEG file. With
  * LM_ERROR_UNSUPPORTED, the cell may still decode. */

@@ -116,6 +116,14 @@ def visit(api, path, regions=()):
     return told
 
 
+def hold(api, path):
+    return api.open(os.fsencode(path))
+
+
+def read_held(api, slide, regions):
+    return [region(api, slide, *one) for one in regions], api.get_error(slide)
+
+
 def in_forks(api, path, regions):
     """Each region as a forked worker reads it, while a thread of the parent keeps reading."""
     import multiprocessing

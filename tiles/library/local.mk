@@ -10,6 +10,7 @@ tiles_libinterface_la_SOURCES = \
   tiles/library/order.c tiles/library/order.h \
   tiles/library/read.c \
   tiles/library/runtime.c tiles/library/runtime.h \
+  tiles/library/scattered.c tiles/library/scattered.h \
   tiles/library/settings.c tiles/library/settings.h \
   tiles/library/spares.c tiles/library/spares.h \
   tiles/library/target.c tiles/library/target.h

@@ -1,6 +1,7 @@
 /* Reads regions into the caller's buffers. */
 #include "tiles/library/errors.h"
 #include "tiles/library/fulfil.h"
+#include "tiles/library/scattered.h"
 
 #include <stdlib.h>
 
@@ -55,7 +56,9 @@ static void run(lm_task *tasks, const lamella_region *regions, const lamella_buf
         return;
     }
     await_streams(tasks, count);
-    lm_fulfil(tasks, count);
+    if (count > 1 || !lm_read_if_scattered(tasks)) {
+        lm_fulfil(tasks, count);
+    }
     if (has_gpu && !lm_runtime_check_gpu(&error)) {
         fail_on_device(tasks, count, &error);
     }

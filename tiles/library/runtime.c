@@ -1,5 +1,6 @@
 #include "tiles/library/runtime.h"
 
+#include "base/cpu.h"
 #include "config.h"
 #include "tiles/engine/embedding.h"
 #include "tiles/library/errors.h"
@@ -12,6 +13,7 @@
 #define OPEN_GATE PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
 
 static pthread_rwlock_t gate = OPEN_GATE;
+static _Atomic uint32_t callers; /* that are inside */
 
 /* Written only by a thread that has the gate to itself. */
 static struct {
@@ -19,6 +21,7 @@ static struct {
     lm_budget *budget;
     lm_catalog *catalog; /* for what open files share; it holds no image */
     lm_engine *engine;
+    uint32_t threads;  /* the engine's */
     bool has_gpu;      /* the engine has */
     bool inherited;    /* the engine is the parent's, and has no threads here */
     bool forked;       /* this process was */
@@ -97,13 +100,14 @@ static void drop_engine(void)
 /* The old engine stays if the new one fails. */
 static bool replace_engine(lm_backend backend, lm_error *error)
 {
-    const lm_engine_settings settings = {.backend = backend,
-                                         .gpu_memory = runtime.settings.gpu_memory,
-                                         .threads = runtime.settings.threads};
+    const uint32_t threads = runtime.settings.threads ? runtime.settings.threads : lm_cpu_count();
+    const lm_engine_settings settings = {
+        .backend = backend, .gpu_memory = runtime.settings.gpu_memory, .threads = threads};
     lm_engine *engine = lm_engine_create(&settings, runtime.budget, error);
     if (engine) {
         drop_engine();
         runtime.engine = engine;
+        runtime.threads = threads;
     }
     return engine != NULL;
 }
@@ -191,6 +195,7 @@ bool lm_runtime_enter(lm_need need, lm_error *error)
         }
         pthread_rwlock_rdlock(&gate);
     }
+    callers++;
     if (insists_on_gpu(need) && !lm_runtime_check_gpu(error)) {
         lm_runtime_leave();
         return false;
@@ -200,6 +205,7 @@ bool lm_runtime_enter(lm_need need, lm_error *error)
 
 void lm_runtime_leave(void)
 {
+    callers--;
     pthread_rwlock_unlock(&gate);
 }
 
@@ -211,6 +217,12 @@ lm_open_settings lm_runtime_open_settings(void)
 lm_engine *lm_runtime_engine(void)
 {
     return runtime.engine;
+}
+
+/* A forked process is most often one of a data loader's many workers. */
+bool lm_runtime_is_busy(void)
+{
+    return runtime.forked || 2 * callers >= runtime.threads;
 }
 
 static bool change_settings(lamella_settings settings, lm_error *error)

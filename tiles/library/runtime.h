@@ -24,6 +24,9 @@ void lm_runtime_leave(void);
 lm_open_settings lm_runtime_open_settings(void);
 lm_engine *lm_runtime_engine(void);
 
+/* Whether there are callers enough to keep the cores at work without the engine's threads. */
+bool lm_runtime_is_busy(void);
+
 /* Why there is no GPU. A fault takes the device's memory with it, finished pixels included. */
 bool lm_runtime_check_gpu(lm_error *error);
 

@@ -120,7 +120,7 @@ static bool decode_frame(const lm_image_file *file, const lm_dicom_instance *ins
     lm_dicom_frame frame = {0};
     const bool ok = lm_dicom_locate(instance, number, &extent, error) &&
                     lm_dicom_read_frame(instance, extent, &frame, error) &&
-                    lm_dicom_decode(file, instance, &frame, 0, pixels, error);
+                    lm_dicom_decode(file, instance, &frame, 0, NULL, pixels, error);
     free(frame.owned);
     return ok;
 }
@@ -157,7 +157,7 @@ static void take_frame(const void *context, lm_cell_read *cell, const uint8_t *b
     if (sound && instance->codec == LM_DICOM_J2K) {
         cell->fragment = lm_dicom_plan(file, instance, &frame, reduction, &cell->error);
     } else if (sound && lm_cell_pixels(file, cell)) {
-        lm_dicom_decode(file, instance, &frame, reduction, cell->pixels, &cell->error);
+        lm_dicom_decode(file, instance, &frame, reduction, cell->part, cell->pixels, &cell->error);
     }
     free(frame.owned);
 }

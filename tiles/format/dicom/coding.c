@@ -210,8 +210,8 @@ static void decode_native(const lm_image_file *file, const lm_dicom_instance *in
 }
 
 bool lm_dicom_decode(const lm_image_file *file, const lm_dicom_instance *instance,
-                     const lm_dicom_frame *frame, uint32_t reduction, uint8_t *pixels,
-                     lm_error *error)
+                     const lm_dicom_frame *frame, uint32_t reduction, const lm_jpeg_part *part,
+                     uint8_t *pixels, lm_error *error)
 {
     if (instance->codec == LM_DICOM_NATIVE) {
         decode_native(file, instance, frame, pixels);
@@ -219,7 +219,7 @@ bool lm_dicom_decode(const lm_image_file *file, const lm_dicom_instance *instanc
     }
     if (instance->codec == LM_DICOM_JPEG) {
         const lm_jpeg_expectation expected = expect_jpeg(file, instance, reduction);
-        return lm_jpeg_decode(frame->bytes, frame->size, &expected, pixels, error);
+        return lm_jpeg_decode_part(frame->bytes, frame->size, &expected, part, pixels, error);
     }
     lm_fragment *fragment = lm_dicom_plan(file, instance, frame, reduction, error);
     const bool ok = fragment && lm_execute_alone(fragment, pixels, error);

@@ -22,9 +22,9 @@ lm_fragment *lm_dicom_plan(const lm_image_file *file, const lm_dicom_instance *i
 uint8_t *lm_dicom_splice(const lm_image_file *file, const lm_dicom_instance *instance,
                          const lm_dicom_frame *frame, size_t *size, lm_error *error);
 
-/* For any codec, on the calling thread. */
+/* For any codec, on the calling thread. `part` is as in lm_cell_read. */
 bool lm_dicom_decode(const lm_image_file *file, const lm_dicom_instance *instance,
-                     const lm_dicom_frame *frame, uint32_t reduction, uint8_t *pixels,
-                     lm_error *error);
+                     const lm_dicom_frame *frame, uint32_t reduction, const lm_jpeg_part *part,
+                     uint8_t *pixels, lm_error *error);
 
 #endif

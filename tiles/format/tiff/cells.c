@@ -142,7 +142,7 @@ static void take_tile(const void *context, lm_cell_read *cell, const uint8_t *by
         cell->fragment = lm_j2k_plan_bytes(bytes, size, &expected, &cell->error);
     } else if (lm_cell_pixels(context, cell)) {
         const lm_jpeg_expectation expected = lm_raster_expect_jpeg(raster, cell->key.reduction);
-        lm_jpeg_decode(bytes, size, &expected, cell->pixels, &cell->error);
+        lm_jpeg_decode_part(bytes, size, &expected, cell->part, cell->pixels, &cell->error);
     }
 }
 

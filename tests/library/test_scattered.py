@@ -1,0 +1,135 @@
+"""Small reads that decode only parts of JPEG tiles, seen through the drop-in.
+
+The library's guess at a reader's habits is the process's, so each test starts one. What has been
+cached shows once the file is touched: only that can still be read.
+"""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from test_drop_in import FOLDER, NO_REAL, real_library, running
+
+import dicom_files
+from tiffs import APERIO, DESCRIPTION, PHOTOMETRIC, assemble, jpeg, noise, page
+
+TILE, COLUMNS = 48, 20
+PIXELS = noise((TILE * COLUMNS - 5, TILE * COLUMNS - 11, 3))
+CORNER = (TILE - 9, TILE - 9, 0, 20, 20)  # of tiles 0, 1, 20 and 21
+
+
+@pytest.fixture
+def ours():
+    with running(FOLDER / "libopenslide.so.1", LAMELLA_THREADS="1", **NO_REAL) as call:
+        yield call
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    with running(real_library("4")) as call:
+        yield call
+
+
+def coded(**options):
+    def code(tile):
+        stream = io.BytesIO()
+        Image.fromarray(tile).save(stream, "JPEG", quality=90, **options)
+        return stream.getvalue()
+
+    return code
+
+
+def level(code=None, photometric=6):
+    return page(PIXELS, TILE, {DESCRIPTION: APERIO, PHOTOMETRIC: photometric}, code or coded(), 7)
+
+
+def scattered_regions():
+    """Each in four tiles of its own. Slivers are where chroma is most easily upsampled wrongly."""
+    random, regions = np.random.default_rng(3), []
+    for row in range(0, COLUMNS, 2):
+        for column in range(0, COLUMNS, 2):
+            reach = random.choice([3, 18, TILE + 1])
+            left, up, right, down = random.integers(1, reach, 4).tolist()
+            regions.append(((column + 1) * TILE - left, (row + 1) * TILE - up, 0, left + right,
+                            up + down))
+    return regions
+
+
+def is_cached(call, path, earlier, regions):
+    slide = call("hold", path)
+    assert call("read_held", slide, earlier)[1] is None
+    path.touch()
+    error = call("read_held", slide, regions)[1]
+    assert error is None or b"changed" in error
+    return error is None
+
+
+@pytest.mark.parametrize("code, photometric", [
+    (lambda tile: jpeg(tile, convert=False), 2), (coded(subsampling=0), 6),
+    (coded(subsampling=1), 6), (coded(subsampling=2), 6), (coded(progressive=True), 6)],
+    ids=["rgb", "444", "422", "420", "progressive"])
+def test_parts_have_openslides_pixels(ours, theirs, tmp_path, code, photometric):
+    path, regions = assemble(tmp_path / "a.svs", level(code, photometric)), scattered_regions()
+    expected, slide = theirs("visit", path, regions), ours("hold", path)
+    assert ours("read_held", slide, regions) == (expected["regions"], None)
+    path.touch()
+    assert ours("read_held", slide, [regions[55]])[1], "it came from the cache"
+
+
+def test_parts_of_dicom_frames_have_them_too(ours, theirs, tmp_path):
+    path, regions = tmp_path / "a.dcm", scattered_regions()
+    path.write_bytes(dicom_files.instance(PIXELS, TILE, syntax=dicom_files.JPEG,
+                                          PrivateSequence=None))
+    expected, slide = theirs("visit", path, regions), ours("hold", path)
+    assert ours("read_held", slide, regions) == (expected["regions"], None)
+    path.touch()
+    assert ours("read_held", slide, [regions[55]])[1], "it came from the cache"
+
+
+def test_a_missing_tile_is_still_transparent(ours, theirs, tmp_path):
+    tags, tiles = level()
+    tiles[1] = b""
+    path = assemble(tmp_path / "a.svs", (tags, tiles))
+    assert ours("visit", path, [CORNER])["regions"] == theirs("visit", path, [CORNER])["regions"]
+
+
+@pytest.mark.parametrize("tile, harm", [
+    (0, lambda data: data[:-1000] + data[-700:]), (21, lambda data: data[:-200]),
+    (21, lambda data: data[:-2] + data[-200:])], ids=["above", "cut below", "longer below"])
+def test_damage_outside_the_part_is_an_error(ours, tmp_path, tile, harm):
+    tags, tiles = level()
+    tiles[tile] = harm(tiles[tile])
+    told = ours("visit", assemble(tmp_path / "a.svs", (tags, tiles)), [CORNER])
+    assert b"tile %d,%d: JPEG" % (tile % COLUMNS, tile // COLUMNS) in told["error"]
+    assert not any(told["regions"][0])
+
+
+def test_tiles_are_cached_once_a_read_returns_to_them(ours, tmp_path):
+    assert is_cached(ours, assemble(tmp_path / "a.svs", level()), [CORNER] * 2, [(0, 0, 0, 96, 96)])
+
+
+@pytest.mark.parametrize("width, height", [(TILE - 2, TILE - 2), (TILE // 2, TILE // 2),
+                                           (TILE, TILE // 2)])
+def test_a_sweep_decodes_whole_tiles_for_the_cache(ours, tmp_path, width, height):
+    """Even the first read of a tile in its third row does."""
+    sweep = [(x, y, 0, width, height) for y in range(0, 2 * TILE + 1, height)
+             for x in range(0, 18 * TILE, width)]
+    path = assemble(tmp_path / "a.svs", level())
+    assert is_cached(ours, path, sweep, [(0, 2 * TILE, 0, 18 * TILE, TILE)])
+
+
+def test_a_lone_caller_leaves_its_tiles_to_idle_threads(tmp_path):
+    with running(FOLDER / "libopenslide.so.1", LAMELLA_THREADS="4", **NO_REAL) as call:
+        assert is_cached(call, assemble(tmp_path / "a.svs", level()), [CORNER], [CORNER])
+
+
+@pytest.mark.parametrize("memory, fits", [("16M", False), ("256M", True)])
+def test_a_tile_is_decoded_only_within_the_budget(tmp_path, memory, fits):
+    path = assemble(tmp_path / "a.svs", page(
+        np.zeros((2400, 2400, 3), np.uint8), 2400, {DESCRIPTION: APERIO, PHOTOMETRIC: 6}, jpeg, 7))
+    with running(FOLDER / "libopenslide.so.1", LAMELLA_THREADS="1", LAMELLA_MEMORY=memory,
+                 **NO_REAL) as call:
+        error = call("visit", path, [CORNER])["error"]
+    assert error is None if fits else b"LAMELLA_MEMORY" in error
