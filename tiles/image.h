@@ -119,6 +119,12 @@ typedef struct {
     uint32_t nodata;
 } lm_cell_key;
 
+/* Whether it has further levels that are not a wavelet's. */
+static inline bool lm_image_has_overviews(const lm_image *image)
+{
+    return image->level_count > 1 && !image->levels[1].cosited;
+}
+
 void lm_image_retain(const lm_image *image);
 void lm_image_release(const lm_image *image);
 
@@ -129,6 +135,7 @@ typedef enum {
     LM_ATTACHED_GEO,
     LM_ATTACHED_MAP,
     LM_ATTACHED_OVERVIEWS,
+    LM_ATTACHED_MIXING,
     LM_ATTACHED_WINDOWS,
     LM_ATTACHED_COUNT,
 } lm_attachment;

@@ -5,9 +5,11 @@ import pytest
 
 from harness import CORPUS, assert_error, serve
 from warping import (
-    LOSSLESS, Comparison, assert_as_gdalwarp, fetch, gdal, gdalwarp, landscape, place_of,
+    LOSSLESS, UTM, Comparison, assert_as_gdalwarp, fetch, gdal, gdalwarp, landscape, place_of,
     quarter_difference, shares_with_data, tile_at, tiles_over, write,
 )
+
+gdal_array = pytest.importorskip("osgeo.gdal_array")
 
 NATIVE = 14  # the zoom of 10 m pixels at the default place
 DECODED = "lamella_cells_decoded_total"
@@ -243,6 +245,50 @@ def test_a_class_map_in_a_cog_shows_no_other_class(server, folder, kind, overvie
     assert set(on_pixels[:250, :250].flat) == {4, 9}
 
 
+def sparse_cover(path, overviews):
+    """576 megapixels, of which only two islands are stored. The rest is class 0."""
+    side = 24000
+    dataset = gdal.GetDriverByName("GTiff").Create(
+        str(path), side, side, options=["TILED=YES", "BLOCKXSIZE=512", "BLOCKYSIZE=512",
+                                        "COMPRESS=DEFLATE", "ZLEVEL=1", "SPARSE_OK=YES"])
+    dataset.SetGeoTransform(UTM["transform"])
+    dataset.SetProjection(UTM["crs"])
+    dataset.BuildOverviews("NONE", [2, 8, 64])
+    island = np.where(landscape(128, 128, 1)[..., 0] > 127, 40, 90).astype(np.uint8)
+    island = gdal_array.OpenArray(island.repeat(15, 0).repeat(15, 1))
+    band = dataset.GetRasterBand(1)
+    for level in band, *map(band.GetOverview, range(3)):
+        factor = side // level.XSize
+        pixels = island.ReadAsArray(buf_xsize=1920 // factor, buf_ysize=1920 // factor,
+                                    resample_alg=overviews)
+        for x, y in (5120, 4480), (17280, 4480):
+            level.WriteArray(pixels, x // factor, y // factor)
+    return path
+
+
+def test_a_vast_class_map_shows_no_other_class(server, folder):
+    path = sparse_cover(folder / "vast-averaged.tif", gdal.GRIORA_Average)
+    assert metadata(server, path)["display"]["categorical"]
+    assert set(colours(server, path, NATIVE - 7).flat) == {0, 40, 90}
+    low = Comparison(server, path, tiles_over(path, NATIVE - 3, [(0.25, 0.22)]), "nearest")
+    assert low.same_values() > 0.9
+
+
+def test_overviews_that_keep_the_classes_are_used_at_any_size(server, folder):
+    path = sparse_cover(folder / "vast-mode.tif", gdal.GRIORA_Mode)
+    before = server.metric(DECODED)
+    assert set(colours(server, path, NATIVE - 7).flat) == {0, 40, 90}
+    assert server.metric(DECODED) - before < 10
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_mixed_overviews_are_known_though_each_resembles_the_next(server, folder, size):
+    classes = np.random.default_rng(0).choice(np.uint8([4, 9]), (2048 // size, 2048 // size))
+    path = write(folder / f"speckled{size}.tif", classes.repeat(size, 0).repeat(size, 1),
+                 "BLOCKSIZE=128", "COMPRESS=NONE", "RESAMPLING=AVERAGE")
+    assert set(colours(server, path, NATIVE - 4, "rescale=0,255").flat) == {4, 9}
+
+
 def test_a_palette_gives_only_its_own_colours(server, folder):
     palette = np.random.default_rng(1).integers(0, 256, (16, 3))
     path = write(folder / "palette.tif", SCENE[..., 0] // 16, palette=palette, driver="GTiff")
@@ -353,6 +399,10 @@ def test_the_device_warps_as_the_cpu_does(server, folder, device):
     urls = ["/tiles/{}/{}/{}/{}.png?size=64&{}".format(path.name, *tile, style)
             for zoom in (NATIVE - 1, NATIVE + 2) for style in styles
             for tile in tiles_over(path, zoom, [(0.85, 0.5)])]
+    classes = write(folder / f"classes-{device.program[-4:]}.tif", SCENE[:300, :300, 0] // 32,
+                    driver="GTiff")
+    urls.append("/tiles/{}/{}/{}/{}.png?size=64".format(
+        classes.name, *tiles_over(classes, NATIVE - 3)[0]))
     with serve(folder, "--read-ahead", "off", backend=device) as gpu:
         for url, reply in zip(urls, gpu.get_together(urls)):
             assert reply.pixels("RGBA")[..., 3].any()

@@ -7,9 +7,8 @@
 
 enum {
     KINDS = LM_OVERVIEWS_LAST + 1,
-    MOST_SIDE = 128,               /* of the part of an overview's cell that is compared */
-    ENOUGH_BLOCKS = 200,           /* that are not flat */
-    MOST_PIXELS_WITHOUT = 1 << 29, /* a view of the whole image then takes seconds */
+    MOST_SIDE = 128,     /* of the part of an overview's cell that is compared */
+    ENOUGH_BLOCKS = 200, /* that are not flat */
 };
 
 typedef struct {
@@ -18,23 +17,12 @@ typedef struct {
     double across, down; /* pixels of the finer level for one of the coarser */
     lm_probe fine, coarse;
     double misses[KINDS]; /* the errors of each way to make an overview */
-    uint32_t blocks, mixed_blocks;
+    uint32_t blocks;
 } trial;
-
-typedef struct {
-    lm_overviews kind;
-    bool mix;
-} finding;
 
 static double value_at(const trial *test, const lm_probe *probe, uint32_t x, uint32_t y)
 {
-    lm_sample sample;
-    x -= probe->x;
-    y -= probe->y;
-    return x < probe->width && y < probe->height &&
-                   lm_probe_sample(&test->rules, probe, x, y, test->band, &sample)
-               ? lm_real(test->rules.type, sample.value)
-               : NAN;
+    return lm_probe_value(&test->rules, probe, x, y, test->band);
 }
 
 static uint32_t block_start(uint32_t index, double factor)
@@ -61,21 +49,6 @@ static double block_mean(const trial *test, uint32_t x, uint32_t y)
     return sum / (test->across * test->down);
 }
 
-/* Writers round a block's edges in different ways, so the pixels around it count too. */
-static bool is_mixed(const trial *test, uint32_t x, uint32_t y, double stored)
-{
-    const uint32_t left = block_start(x, test->across), top = block_start(y, test->down);
-    for (uint32_t j = top - (top > 0); j <= block_start(y + 1, test->down); j++) {
-        for (uint32_t i = left - (left > 0); i <= block_start(x + 1, test->across); i++) {
-            const double value = value_at(test, &test->fine, i, j);
-            if (value == stored || isnan(value)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
 static void compare_pixel(trial *test, uint32_t x, uint32_t y)
 {
     const double stored = value_at(test, &test->coarse, x, y);
@@ -90,7 +63,6 @@ static void compare_pixel(trial *test, uint32_t x, uint32_t y)
         test->misses[LM_OVERVIEWS_FIRST] += fabs(stored - first);
         test->misses[LM_OVERVIEWS_LAST] += fabs(stored - last);
         test->blocks++;
-        test->mixed_blocks += is_mixed(test, x, y, stored);
     }
 }
 
@@ -125,7 +97,7 @@ static bool compare_levels(const lm_image *image, uint32_t index, double share, 
     return read;
 }
 
-static bool examine(const lm_image *image, finding *found, lm_error *error)
+static bool examine(const lm_image *image, lm_overviews *found, lm_error *error)
 {
     static const double shares[] = {0.45, 0.2, 0.8};
     const uint32_t index = LM_MIN(lm_probe_level(image), image->level_count - 2);
@@ -135,54 +107,32 @@ static bool examine(const lm_image *image, finding *found, lm_error *error)
             return false;
         }
     }
-    *found = (finding){LM_OVERVIEWS_FILTERED, 10 * test.mixed_blocks > test.blocks};
+    *found = LM_OVERVIEWS_FILTERED;
     if (is_nearest_to(&test, LM_OVERVIEWS_FIRST, LM_OVERVIEWS_LAST)) {
-        found->kind = LM_OVERVIEWS_FIRST;
+        *found = LM_OVERVIEWS_FIRST;
     } else if (is_nearest_to(&test, LM_OVERVIEWS_LAST, LM_OVERVIEWS_FIRST)) {
-        found->kind = LM_OVERVIEWS_LAST;
+        *found = LM_OVERVIEWS_LAST;
     }
     return true;
 }
 
-static bool has_overviews(const lm_image *image)
-{
-    return image->level_count > 1 && !image->levels[1].cosited;
-}
-
 /* A selection of a stack's bands lasts for one request, so the file of its first is asked. */
-static const finding *find(const lm_image *shown, lm_error *error)
-{
-    static const finding nothing = {LM_OVERVIEWS_FILTERED, false};
-    const lm_image *image = lm_image_band_source(shown, &(uint32_t){0});
-    if (!has_overviews(shown) || !has_overviews(image)) {
-        return &nothing;
-    }
-    const finding *known = lm_image_attached(image, LM_ATTACHED_OVERVIEWS);
-    if (known) {
-        return known;
-    }
-    finding *made = malloc(sizeof *made);
-    if (!(made ? examine(image, made, error) : lm_fail_memory(error))) {
-        free(made);
-        return NULL;
-    }
-    return lm_image_attach(image, LM_ATTACHED_OVERVIEWS, made, free);
-}
-
 bool lm_overviews_of(const lm_image *image, lm_overviews *found, lm_error *error)
 {
-    const finding *known = find(image, error);
-    *found = known ? known->kind : LM_OVERVIEWS_FILTERED;
-    return known != NULL;
-}
-
-bool lm_overviews_mix(const lm_image *image, bool *mix, lm_error *error)
-{
-    *mix = false;
-    if ((uint64_t)image->picture.width * image->picture.height > MOST_PIXELS_WITHOUT) {
+    const lm_image *source = lm_image_band_source(image, &(uint32_t){0});
+    *found = LM_OVERVIEWS_FILTERED;
+    if (!lm_image_has_overviews(image) || !lm_image_has_overviews(source)) {
         return true;
     }
-    const finding *known = find(image, error);
-    *mix = known && known->mix;
-    return known != NULL;
+    const lm_overviews *known = lm_image_attached(source, LM_ATTACHED_OVERVIEWS);
+    if (!known) {
+        lm_overviews *made = malloc(sizeof *made);
+        if (!(made ? examine(source, made, error) : lm_fail_memory(error))) {
+            free(made);
+            return false;
+        }
+        known = lm_image_attach(source, LM_ATTACHED_OVERVIEWS, made, free);
+    }
+    *found = *known;
+    return true;
 }

@@ -14,8 +14,4 @@ typedef enum {
 /* Found once, from a few cells that the calling thread decodes. It depends on the file alone. */
 bool lm_overviews_of(const lm_image *image, lm_overviews *found, lm_error *error);
 
-/* Whether they hold values that the pixels below them lack, as those do that GDAL gives a COG by
- * default. False for an image that is too large to do without them. */
-bool lm_overviews_mix(const lm_image *image, bool *mix, lm_error *error);
-
 #endif

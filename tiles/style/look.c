@@ -2,8 +2,8 @@
 
 #include "render/render.h"
 #include "render/sample.h"
-#include "tiles/map/overviews.h"
 #include "tiles/style/colour_maps.h"
+#include "tiles/style/mixing.h"
 #include "tiles/style/profiles.h"
 #include "tiles/style/survey.h"
 

@@ -3,6 +3,7 @@
 #include "render/render.h"
 #include "tiles/style/style.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -69,6 +70,21 @@ bool lm_probe_sample(const lm_render_job *rules, const lm_probe *probe, size_t x
 {
     *sample = lm_cell_sample(rules, &probe->cell, y * probe->cell.layout.width + x, band);
     return sample->alpha > 0 && !lm_band_is_void(rules, sample->value);
+}
+
+bool lm_probe_holds(const lm_probe *probe, uint32_t x, uint32_t y)
+{
+    return probe->cell.pixels && x - probe->x < probe->width && y - probe->y < probe->height;
+}
+
+double lm_probe_value(const lm_render_job *rules, const lm_probe *probe, uint32_t x, uint32_t y,
+                      uint32_t band)
+{
+    lm_sample sample;
+    return lm_probe_holds(probe, x, y) &&
+                   lm_probe_sample(rules, probe, x - probe->x, y - probe->y, band, &sample)
+               ? lm_real(rules->type, sample.value)
+               : NAN;
 }
 
 uint32_t lm_probe_level(const lm_image *image)

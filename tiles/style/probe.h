@@ -25,6 +25,11 @@ lm_render_job lm_probe_rules(const lm_image *image);
 bool lm_probe_sample(const lm_render_job *rules, const lm_probe *probe, size_t x, size_t y,
                      uint32_t band, lm_sample *sample);
 
+/* These two count from the level's corner. The value is NaN where there is no valid one. */
+bool lm_probe_holds(const lm_probe *probe, uint32_t x, uint32_t y);
+double lm_probe_value(const lm_render_job *rules, const lm_probe *probe, uint32_t x, uint32_t y,
+                      uint32_t band);
+
 /* The coarsest level that has enough pixels to judge an image by. */
 uint32_t lm_probe_level(const lm_image *image);
 

@@ -12,6 +12,7 @@ enum {
     DECODED_SAMPLES = 1 << 21, /* of a level, unless that is less than FEWEST_CELLS */
     FEWEST_CELLS = 4,
     MOST_CELLS = 64,
+    MOST_LEADS = 8,
     KEPT_SAMPLES = 1 << 20,
     KEPT_OF_A_BAND = 1 << 14,
     TAIL = 200, /* one sample in so many is left out at each end */
@@ -42,6 +43,10 @@ typedef struct {
     float *values;       /* `room` for each band */
     uint32_t room;
     uint32_t cell_count; /* that are taken from the level */
+    struct {
+        uint32_t x, y;
+    } leads[MOST_LEADS]; /* pixels of a small level with a value that level 0 has not shown */
+    uint32_t lead_count;
 } census;
 
 /* Returns whether it wants more cells. */
@@ -148,6 +153,62 @@ static bool visit_level(census *count, uint32_t index, visitor *visit, lm_error 
     return read;
 }
 
+static bool is_lead(const census *count, const lm_probe *part, uint64_t at)
+{
+    for (uint32_t band = 0; band < count->rules.bands; band++) {
+        const tally *own = &count->tallies[band];
+        int32_t value;
+        if (own->class_count < 2 &&
+            valid_sample(count, part, at % part->width, at / part->width, band, &value) &&
+            (own->class_count == 0 || value != own->classes[0])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Takes a few that are spread over all that the part has. */
+static bool find_leads(census *count, const lm_probe *part)
+{
+    const uint32_t pixels = part->width * part->height;
+    uint32_t total = 0;
+    for (uint32_t at = 0; at < pixels; at++) {
+        total += is_lead(count, part, at);
+    }
+    const uint32_t wanted = LM_MIN(total, LM_MIN(FEWEST_CELLS, MOST_LEADS - count->lead_count));
+    for (uint32_t at = 0, seen = 0, taken = 0; taken < wanted; at++) {
+        if (is_lead(count, part, at) && seen++ == spread(taken, wanted, total)) {
+            count->leads[count->lead_count].x = part->x + at % part->width;
+            count->leads[count->lead_count++].y = part->y + at / part->width;
+            taken++;
+        }
+    }
+    return count->lead_count < MOST_LEADS;
+}
+
+/* An even sample of a large map may meet nothing but sea. A small level shows where the land is. */
+static bool follow_leads(census *count, lm_error *error)
+{
+    const lm_image *image = count->image;
+    const uint32_t index = lm_probe_level(image);
+    const lm_level *full = image->levels, *small = full + index;
+    bool flat = false;
+    for (uint32_t band = 0; band < count->rules.bands; band++) {
+        flat |= count->tallies[band].class_count < 2;
+    }
+    bool read = !flat || index == 0 || visit_level(count, index, find_leads, error), more = true;
+    for (uint32_t i = 0; i < count->lead_count && read && more; i++) {
+        lm_probe part;
+        read = lm_probe_read(
+            image, 0, spread(count->leads[i].x, small->width, full->width) / full->tile_width,
+            spread(count->leads[i].y, small->height, full->height) / full->tile_height, &part,
+            error);
+        more = !part.cell.pixels || count_classes(count, &part);
+        lm_probe_free(image, &part);
+    }
+    return read;
+}
+
 static int by_value(const void *a, const void *b)
 {
     const float first = *(const float *)a, second = *(const float *)b;
@@ -178,7 +239,7 @@ static bool take_census(census *count, lm_band_survey *bands, lm_error *error)
 {
     const lm_image *image = count->image;
     if (!visit_level(count, lm_probe_level(image), keep_values, error) ||
-        !visit_level(count, 0, count_classes, error)) {
+        !visit_level(count, 0, count_classes, error) || !follow_leads(count, error)) {
         return false;
     }
     for (uint32_t band = 0; band < image->picture.bands; band++) {

@@ -8,6 +8,7 @@ enum {
     MAX_REDUCTION = 5,
     /* An area filter shrinks by at most this much; halving does the rest. */
     MAX_AREA_SCALE = 4,
+    PICKS_AT_ONCE = 3, /* halvings of a class map */
     /* Of the source of one scaled view. */
     MAX_SCALED_SIDE = 16384,
     MAX_SCALED_PIXELS = 4096 * 4096,
@@ -226,15 +227,23 @@ static int32_t usable_reductions(const lm_level *level, lm_sampling sampling)
     return (int32_t)count;
 }
 
-/* Nearest takes the second and the first pixel of a pair in turn, or the picture would drift. */
+/* Odd halvings take the second pixel of a pair and even ones the first, or the picture would drift.
+ * Several make one step, since a large class map may have only full resolution to start from. */
+static lm_derivation picking(const lm_image *image, lm_surface surface)
+{
+    const int32_t times = (surface.exponent - 1) % PICKS_AT_ONCE + 1;
+    const int32_t before = surface.exponent - times;
+    const scale factor = {1 << times, 1 << times};
+    lm_derivation derivation = by_area(halved(image, surface, before), factor, LM_RESAMPLE_NEAREST);
+    const int64_t picked = (0x55 >> before % 2) & ((1 << times) - 1);
+    derivation.x.start = derivation.y.start = picked * ONE_PIXEL;
+    return derivation;
+}
+
 static lm_derivation halving_once(const lm_image *image, lm_surface surface)
 {
-    lm_derivation derivation = by_area(halved(image, surface, surface.exponent - 1), (scale){2, 2},
-                                       inner_resampling(surface));
-    if (surface.sampling.classes && surface.exponent % 2 == 0) {
-        derivation.x.start = derivation.y.start = 0;
-    }
-    return derivation;
+    return by_area(halved(image, surface, surface.exponent - 1), (scale){2, 2},
+                   LM_RESAMPLE_BILINEAR);
 }
 
 static lm_derivation halving(const lm_image *image, lm_surface surface)
@@ -242,7 +251,7 @@ static lm_derivation halving(const lm_image *image, lm_surface surface)
     const lm_level *level = &image->levels[surface.level];
     const lm_surface stored = lm_surface_like(surface, LM_SURFACE_LEVEL, 0);
     if (surface.exponent > usable_reductions(level, surface.sampling)) {
-        return halving_once(image, surface);
+        return (surface.sampling.classes ? picking : halving_once)(image, surface);
     }
     if (level->cosited) {
         return (lm_derivation){.filter = LM_FILTER_SHIFT,

@@ -1,0 +1,197 @@
+/* Overviews are compared with full resolution, where a small level shows that classes meet. Two
+ * overviews cannot be compared with each other: far enough up, both are smooth. */
+#include "tiles/style/mixing.h"
+
+#include "tiles/style/probe.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    ZONES_ACROSS = 4,
+    /* In blocks. Writers round a block's edges in different ways, and anew at each level. */
+    MARGIN = 2,
+    BLOCKS_ACROSS = 8,   /* that a cell of level 0 must hold, to leave some within the margin */
+    MOST_SIDE = 128,     /* of the part of an overview that is compared at a place */
+    FEWEST_BORDERS = 16, /* for a verdict */
+    ENOUGH_BORDERS = 200,
+    ENOUGH_PLACES = 3,
+};
+
+/* As shares of the image's sides. */
+typedef struct {
+    double x, y;
+} place;
+
+/* Pixels from `first` up to `end`. */
+typedef struct {
+    uint32_t first, end;
+} span;
+
+typedef struct {
+    const lm_image *image;
+    lm_render_job rules;
+    lm_probe guide, full;
+    /* Compared blocks that hold two classes, those of them with a value between the two, and the
+     * places that had such. */
+    uint32_t borders, wide_borders, places;
+    bool mixed;
+} inquiry;
+
+static double value_at(const inquiry *test, const lm_probe *probe, uint32_t x, uint32_t y)
+{
+    return lm_probe_value(&test->rules, probe, x, y, test->image->shown_bands[0]);
+}
+
+/* Leaves the probe as it is if it has that cell. */
+static bool move_probe(const lm_image *image, uint32_t index, place at, lm_probe *probe,
+                       lm_error *error)
+{
+    const lm_level *level = &image->levels[index];
+    const uint32_t x = (uint32_t)(at.x * level->width), y = (uint32_t)(at.y * level->height);
+    if (lm_probe_holds(probe, x, y)) {
+        return true;
+    }
+    lm_probe_free(image, probe);
+    return lm_probe_read(image, index, x / level->tile_width, y / level->tile_height, probe, error);
+}
+
+/* The pixels of level 0 under one of an overview, and `margin` blocks around them. */
+static span block_of(uint32_t index, uint32_t margin, uint32_t size, uint32_t full_size)
+{
+    const uint64_t first = index - LM_MIN(index, margin), end = LM_MIN(index + 1 + margin, size);
+    return (span){(uint32_t)(first * full_size / size), (uint32_t)(end * full_size / size)};
+}
+
+static bool occurs(const inquiry *test, double value, span across, span down)
+{
+    for (uint32_t y = down.first; y < down.end; y++) {
+        for (uint32_t x = across.first; x < across.end; x++) {
+            if (value_at(test, &test->full, x, y) == value) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void compare_pixel(inquiry *test, const lm_level *level, uint32_t x, uint32_t y,
+                          double stored)
+{
+    const lm_level *full = test->image->levels;
+    const span around_x = block_of(x, MARGIN, level->width, full->width);
+    const span around_y = block_of(y, MARGIN, level->height, full->height);
+    if (!lm_probe_holds(&test->full, around_x.first, around_y.first) ||
+        !lm_probe_holds(&test->full, around_x.end - 1, around_y.end - 1)) {
+        return;
+    }
+    const span across = block_of(x, 0, level->width, full->width);
+    const span down = block_of(y, 0, level->height, full->height);
+    const double first = value_at(test, &test->full, across.first, down.first);
+    const double last = value_at(test, &test->full, across.end - 1, down.end - 1);
+    test->borders += fabs(first - last) > 0;
+    test->wide_borders += fabs(first - last) > 1;
+    test->mixed |= stored != first && stored != last && !occurs(test, stored, around_x, around_y);
+}
+
+static bool compare_level(inquiry *test, uint32_t index, place at, lm_error *error)
+{
+    const lm_level *level = &test->image->levels[index];
+    lm_probe overview = {0};
+    const bool read = move_probe(test->image, index, at, &overview, error);
+    const uint32_t x = (uint32_t)(at.x * level->width), y = (uint32_t)(at.y * level->height);
+    const uint32_t left = x - LM_MIN(x, MOST_SIDE / 2U), top = y - LM_MIN(y, MOST_SIDE / 2U);
+    for (uint32_t i = 0; read && !test->mixed && i < MOST_SIDE * MOST_SIDE; i++) {
+        const uint32_t column = left + i % MOST_SIDE, row = top + i / MOST_SIDE;
+        const double stored = value_at(test, &overview, column, row);
+        if (!isnan(stored)) {
+            compare_pixel(test, level, column, row, stored);
+        }
+    }
+    lm_probe_free(test->image, &overview);
+    return read;
+}
+
+/* The first overview, and a coarse one, since patches may be made of whole blocks of the first. */
+static bool compare_place(inquiry *test, place at, lm_error *error)
+{
+    const lm_image *image = test->image;
+    const uint32_t side = LM_MIN(image->levels->tile_width, image->levels->tile_height);
+    uint32_t coarse = image->level_count - 1;
+    while (coarse > 1 && round(image->levels[coarse].downsample) * BLOCKS_ACROSS > side) {
+        coarse--;
+    }
+    const uint32_t before = test->wide_borders;
+    const bool read = move_probe(image, 0, at, &test->full, error) &&
+                      compare_level(test, 1, at, error) &&
+                      (coarse == 1 || test->mixed || compare_level(test, coarse, at, error));
+    test->places += test->wide_borders > before;
+    return read;
+}
+
+/* Moves `at`, the middle of a zone, to the zone's nearest border between two values. */
+static bool find_border(const inquiry *test, const lm_level *level, place *at)
+{
+    const lm_probe *guide = &test->guide;
+    const place middle = *at;
+    double least = 0.5 / ZONES_ACROSS;
+    bool found = false;
+    for (uint32_t y = guide->y; y < guide->y + guide->height; y++) {
+        for (uint32_t x = guide->x; x < guide->x + guide->width; x++) {
+            const place here = {(x + 0.5) / level->width, (y + 0.5) / level->height};
+            const double distance = LM_MAX(fabs(here.x - middle.x), fabs(here.y - middle.y));
+            const double value = distance < least ? value_at(test, guide, x, y) : NAN;
+            if (!isnan(value) && (fabs(value - value_at(test, guide, x + 1, y)) > 0 ||
+                                  fabs(value - value_at(test, guide, x, y + 1)) > 0)) {
+                least = distance;
+                *at = here;
+                found = true;
+            }
+        }
+    }
+    return found;
+}
+
+static bool is_settled(const inquiry *test)
+{
+    return test->mixed || (test->wide_borders >= ENOUGH_BORDERS && test->places >= ENOUGH_PLACES);
+}
+
+static bool examine(const lm_image *image, bool *mix, lm_error *error)
+{
+    const uint32_t guide = lm_probe_level(image);
+    inquiry test = {.image = image, .rules = lm_probe_rules(image)};
+    bool read = true;
+    for (uint32_t i = 0; read && !is_settled(&test) && i < ZONES_ACROSS * ZONES_ACROSS; i++) {
+        /* Diagonal by diagonal, so that the first places lie apart. */
+        place at = {(i % ZONES_ACROSS + 0.5) / ZONES_ACROSS,
+                    ((i + i / ZONES_ACROSS) % ZONES_ACROSS + 0.5) / ZONES_ACROSS};
+        read = move_probe(image, guide, at, &test.guide, error) &&
+               (!find_border(&test, &image->levels[guide], &at) || compare_place(&test, at, error));
+    }
+    lm_probe_free(image, &test.guide);
+    lm_probe_free(image, &test.full);
+    *mix = test.mixed || test.borders < FEWEST_BORDERS;
+    return read;
+}
+
+/* A selection of a stack's bands lasts for one request, so the file of its first is asked. */
+bool lm_overviews_mix(const lm_image *image, bool *mix, lm_error *error)
+{
+    const lm_image *source = lm_image_band_source(image, &(uint32_t){0});
+    *mix = false;
+    if (!lm_image_has_overviews(image) || !lm_image_has_overviews(source)) {
+        return true;
+    }
+    const bool *known = lm_image_attached(source, LM_ATTACHED_MIXING);
+    if (!known) {
+        bool *made = malloc(sizeof *made);
+        if (!(made ? examine(source, made, error) : lm_fail_memory(error))) {
+            free(made);
+            return false;
+        }
+        known = lm_image_attach(source, LM_ATTACHED_MIXING, made, free);
+    }
+    *mix = *known;
+    return true;
+}
