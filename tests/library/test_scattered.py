@@ -5,17 +5,20 @@ cached shows once the file is touched: only that can still be read.
 """
 
 import io
+import os
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from built import LIBRARY, ROOT, SANITIZER, output_of
 from test_drop_in import FOLDER, NO_REAL, real_library, running
 
 import dicom_files
 from tiffs import APERIO, DESCRIPTION, PHOTOMETRIC, assemble, jpeg, noise, page
 
-TILE, COLUMNS = 48, 20
+TILE, COLUMNS, NODATA = 48, 20, 42113
 PIXELS = noise((TILE * COLUMNS - 5, TILE * COLUMNS - 11, 3))
 CORNER = (TILE - 9, TILE - 9, 0, 20, 20)  # of tiles 0, 1, 20 and 21
 
@@ -35,7 +38,7 @@ def theirs():
 def coded(**options):
     def code(tile):
         stream = io.BytesIO()
-        Image.fromarray(tile).save(stream, "JPEG", quality=90, **options)
+        Image.fromarray(tile.squeeze()).save(stream, "JPEG", quality=90, **options)
         return stream.getvalue()
 
     return code
@@ -86,6 +89,26 @@ def test_parts_of_dicom_frames_have_them_too(ours, theirs, tmp_path):
     assert ours("read_held", slide, regions) == (expected["regions"], None)
     path.touch()
     assert ours("read_held", slide, [regions[55]])[1], "it came from the cache"
+
+
+ALONE_AND_TOGETHER = """
+import sys, lamella
+formats = "stored", "stored_alpha", "rgb", "rgba", "srgb", "srgba"
+for pixels, x in zip(formats, range(40, 960, 96)):
+    alone, together = (lamella.read_patches(sys.argv[1], [(x, 30)] * count, 40, pixels=pixels)
+                       for count in (1, 2))
+    assert (alone == together).all(), pixels
+"""
+
+
+@pytest.mark.skipif(bool(SANITIZER), reason="Python cannot load a sanitized library")
+@pytest.mark.parametrize("grey, tags", [(False, {}), (True, {}), (True, {NODATA: "128"})])
+def test_every_pixel_format_is_the_engines(tmp_path, grey, tags):
+    pixels, colour = (PIXELS[:96, :, 0], {}) if grey else (PIXELS[:96], {PHOTOMETRIC: 6})
+    path = assemble(tmp_path / "a.tif", page(pixels, TILE, tags | colour, coded(), 7))
+    output_of(sys.executable, "-Bc", ALONE_AND_TOGETHER, path, env=os.environ | {
+        "PYTHONPATH": str(ROOT / "python"), "LAMELLA_LIBRARY": str(LIBRARY),
+        "LAMELLA_THREADS": "1"})
 
 
 def test_a_missing_tile_is_still_transparent(ours, theirs, tmp_path):
