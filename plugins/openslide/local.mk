@@ -5,6 +5,7 @@ plugins_openslide_libdropin_la_SOURCES = \
   plugins/openslide/pixels.c plugins/openslide/pixels.h \
   plugins/openslide/probe.c plugins/openslide/probe.h \
   plugins/openslide/properties.c plugins/openslide/properties.h \
+  plugins/openslide/redrawing.c plugins/openslide/redrawing.h \
   plugins/openslide/region.c plugins/openslide/region.h \
   plugins/openslide/slide.c plugins/openslide/slide.h
 # The loader of the real OpenSlide, which liblamella has but does not export.

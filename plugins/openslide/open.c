@@ -92,14 +92,6 @@ static bool describe(lm_slide *slide, const lm_probe *probe, lamella_error *erro
     return lm_slide_list_properties(slide, quickhash);
 }
 
-/* Lamella redraws missing tiles too, but not with the very pixels that Cairo's filter gives. */
-static void open_redrawing(lm_slide *slide, const char *path, const lm_probe *probe)
-{
-    if (probe->lacks_tiles && slide->level_count > 1 && (slide->real = lm_real_openslide(NULL))) {
-        slide->redrawing = slide->real->open(path);
-    }
-}
-
 static lm_slide *open_natively(const char *path, lm_probe *probe, lamella_error *error)
 {
     lm_slide *slide = lm_slide_create();
@@ -111,7 +103,9 @@ static lm_slide *open_natively(const char *path, lm_probe *probe, lamella_error 
     slide->image = lamella_open(path, FLAGS, error);
     if (slide->image && choose_levels(slide, probe, error) && open_pictures(slide, error) &&
         describe(slide, probe, error)) {
-        open_redrawing(slide, path, probe);
+        if (probe->lacks_tiles && slide->level_count > 1) {
+            slide->redrawing = lm_redrawing_open(lm_real_openslide(NULL), path, &probe->status);
+        }
         return slide;
     }
     lm_slide_destroy(slide);

@@ -4,7 +4,6 @@
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <tiffio.h>
 #include <unistd.h>
 
@@ -47,8 +46,7 @@ static const char *vendor_of_tiff(TIFF *tiff)
 lm_probe lm_probe_open(const char *path)
 {
     lm_probe probe = {.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
-    struct stat status;
-    if (probe.file < 0 || fstat(probe.file, &status) != 0 || !S_ISREG(status.st_mode)) {
+    if (probe.file < 0 || fstat(probe.file, &probe.status) != 0 || !S_ISREG(probe.status.st_mode)) {
         return probe;
     }
     char prefix[4];

@@ -5,8 +5,11 @@
 
 #include "tiles/lamella.h"
 
+#include <sys/stat.h>
+
 typedef struct {
     int file;
+    struct stat status;
     struct tiff *tiff; /* NULL for DICOM */
     /* "aperio", "dicom" or "generic-tiff"; NULL if the file can be none of them. Another scanner's
      * TIFF, or DICOM that is no slide, also has one: lamella_open tells. */

@@ -200,10 +200,17 @@ void lm_slide_read_region(lm_slide *slide, uint32_t *argb, int64_t x, int64_t y,
         return;
     }
     const lamella_level *found = lm_slide_level(slide, level);
-    if (found && level > 0 && slide->redrawing) {
-        slide->real->read_region(slide->redrawing, argb, x, y, level, width, height);
-        /* It may lack the codec. */
-        if (!slide->real->get_error(slide->redrawing)) {
+    const lm_redrawing *redrawing = &slide->redrawing;
+    if (found && level > 0 && redrawing->handle) {
+        /* Checked before too, since OpenSlide prints complaints about a file that has gone. */
+        const bool was_current = lm_redrawing_is_current(redrawing);
+        if (was_current) {
+            redrawing->real->read_region(redrawing->handle, argb, x, y, level, width, height);
+        }
+        if (!was_current || !lm_redrawing_is_current(redrawing)) {
+            lm_slide_fail(slide, "the file changed while it was being read");
+            found = NULL;
+        } else if (!redrawing->real->get_error(redrawing->handle)) { /* it may lack the codec */
             return;
         }
     }

@@ -24,9 +24,7 @@ void lm_slide_destroy(lm_slide *slide)
         lamella_close(slide->pictures[i].image);
     }
     lamella_close(slide->image);
-    if (slide->redrawing) {
-        slide->real->close(slide->redrawing);
-    }
+    lm_redrawing_close(&slide->redrawing);
     for (size_t i = 0; i < slide->property_count; i++) {
         free(slide->property_names[i]);
     }

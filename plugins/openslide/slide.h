@@ -2,7 +2,7 @@
 #ifndef LM_PLUGINS_OPENSLIDE_SLIDE_H
 #define LM_PLUGINS_OPENSLIDE_SLIDE_H
 
-#include "tiles/format/openslide_library.h"
+#include "plugins/openslide/redrawing.h"
 #include "tiles/lamella.h"
 
 #include <stdatomic.h>
@@ -29,9 +29,7 @@ typedef struct {
     uint32_t levels[LM_SLIDE_MAX_LEVELS]; /* those of the image that OpenSlide would list */
     lm_slide_picture pictures[LM_SLIDE_MAX_PICTURES];
     const char *picture_names[LM_SLIDE_MAX_PICTURES + 1];
-    /* The real OpenSlide's handle for the reduced levels of a slide with missing tiles, or NULL. */
-    void *redrawing;
-    const lm_openslide *real;
+    lm_redrawing redrawing;
     /* Sorted, and ended by NULL. Each name is one allocation, with its value behind it. */
     char **property_names;
     size_t property_count;

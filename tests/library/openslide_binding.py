@@ -124,6 +124,10 @@ def read_held(api, slide, regions):
     return [region(api, slide, *one) for one in regions], api.get_error(slide)
 
 
+def change_folder(api, path):
+    os.chdir(path)
+
+
 def in_forks(api, path, regions):
     """Each region as a forked worker reads it, while a thread of the parent keeps reading."""
     import multiprocessing

@@ -289,6 +289,36 @@ def test_openslide_redraws_missing_tiles_if_it_is_there(ours, tmp_path, level):
     assert alone.pop("regions")[1] != got.pop("regions")[1] and alone == got
 
 
+def with_a_missing_tile(path, pixels):
+    tags, tiles = page(pixels, 32, {DESCRIPTION: APERIO}, np.ndarray.tobytes, 1)
+    tiles[6] = b""
+    return assemble(path, (tags, tiles), page(pixels[::2, ::2], 32, (), np.ndarray.tobytes, 1))
+
+
+def rewrite_as_cp_p(path, other):
+    before = path.stat()
+    path.write_bytes(other.read_bytes())
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("change", [rewrite_as_cp_p, lambda path, other: other.replace(path),
+                                    lambda path, other: path.unlink()])
+def test_redrawn_levels_are_of_the_version_that_was_opened(tmp_path, change):
+    path = with_a_missing_tile(tmp_path / "a.svs", NOISE)
+    other, library = with_a_missing_tile(tmp_path / "b.svs", ~NOISE), real_library("3.4")
+    first, second = (150, 0, 1, 60, 30), (0, 130, 1, 30, 30)
+    with running(library) as reference:
+        expected = reference("visit", path, [first])["regions"]
+    with running(FOLDER / "libopenslide.so.1", LAMELLA_OPENSLIDE=str(library)) as call:
+        call("change_folder", tmp_path)
+        slide = call("hold", path.name)
+        call("change_folder", "/")
+        assert call("read_held", slide, [first]) == (expected, None)
+        change(path, other)
+        pixels, error = call("read_held", slide, [second])
+        assert b"the file changed" in error and not any(pixels[0])
+
+
 def test_without_openslide_other_formats_say_what_they_need(ours, foreign):
     for path in foreign:
         assert b"install libopenslide" in ours("visit", path)["error"]
