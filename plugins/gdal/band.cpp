@@ -56,16 +56,21 @@ GDALColorInterp Band::GetColorInterpretation()
     return info.palette ? GCI_PaletteIndex : GCI_GrayIndex;
 }
 
+static std::unique_ptr<GDALColorTable> make_palette(const lamella_info &info)
+{
+    auto palette = std::make_unique<GDALColorTable>();
+    for (uint32_t i = 0; i < info.palette_count; i++) {
+        const uint8_t *rgba = info.palette + 4 * i;
+        const GDALColorEntry entry = {rgba[0], rgba[1], rgba[2], rgba[3]};
+        palette->SetColorEntry(static_cast<int>(i), &entry);
+    }
+    return palette;
+}
+
 GDALColorTable *Band::GetColorTable()
 {
-    const lamella_info &info = level_.info;
-    if (!palette_ && info.palette && nBand == 1) {
-        palette_ = std::make_unique<GDALColorTable>();
-        for (uint32_t i = 0; i < info.palette_count; i++) {
-            const uint8_t *rgba = info.palette + 4 * i;
-            const GDALColorEntry entry = {rgba[0], rgba[1], rgba[2], rgba[3]};
-            palette_->SetColorEntry(static_cast<int>(i), &entry);
-        }
+    if (!palette_ && level_.info.palette && nBand == 1) {
+        palette_ = unless_out_of_memory(nullptr, [&] { return make_palette(level_.info); });
     }
     return palette_.get();
 }
@@ -120,7 +125,8 @@ GDALRasterBand *Band::GetMaskBand()
 
 CPLErr Band::IReadBlock(int column, int row, void *data)
 {
-    return level_.blocks.read_block(nBand, column, row, data);
+    return unless_out_of_memory(CE_Failure,
+                                [&] { return level_.blocks.read_block(nBand, column, row, data); });
 }
 
 CPLErr Band::IRasterIO(GDALRWFlag direction, int x, int y, int width, int height, void *data,
@@ -130,15 +136,17 @@ CPLErr Band::IRasterIO(GDALRWFlag direction, int x, int y, int width, int height
     if (direction != GF_Read) {
         return refuse_writing();
     }
-    const Request request = {{x, y, width, height},
-                             buffer_width,
-                             buffer_height,
-                             {data, type, pixel_space, line_space, 0},
-                             {nBand},
-                             extra};
-    return level_.read(request, [&] {
-        return GDALRasterBand::IRasterIO(direction, x, y, width, height, data, buffer_width,
-                                         buffer_height, type, pixel_space, line_space, extra);
+    return unless_out_of_memory(CE_Failure, [&] {
+        const Request request = {{x, y, width, height},
+                                 buffer_width,
+                                 buffer_height,
+                                 {data, type, pixel_space, line_space, 0},
+                                 {nBand},
+                                 extra};
+        return level_.read(request, [&] {
+            return GDALRasterBand::IRasterIO(direction, x, y, width, height, data, buffer_width,
+                                             buffer_height, type, pixel_space, line_space, extra);
+        });
     });
 }
 
@@ -164,7 +172,9 @@ GDALRasterBand *Mask::GetOverview(int index)
 
 CPLErr Mask::IReadBlock(int column, int row, void *data)
 {
-    return level_.blocks.read_mask_block(column, row, static_cast<GByte *>(data));
+    return unless_out_of_memory(CE_Failure, [&] {
+        return level_.blocks.read_mask_block(column, row, static_cast<GByte *>(data));
+    });
 }
 
 } // namespace lamella

@@ -5,6 +5,8 @@
 #include "tiles/lamella.h"
 
 #include <gdal_priv.h>
+#include <new>
+#include <type_traits>
 #include <vector>
 
 namespace lamella
@@ -30,6 +32,17 @@ struct Request {
 };
 
 CPLErr refuse_writing();
+
+// GDAL's callers are C, so whatever it calls of ours that allocates does so in here.
+template <typename Work> auto unless_out_of_memory(std::invoke_result_t<Work> failure, Work work)
+{
+    try {
+        return work();
+    } catch (const std::bad_alloc &) {
+        CPLError(CE_Failure, CPLE_OutOfMemory, "The LAMELLA driver is out of memory");
+        return failure;
+    }
+}
 
 class Blocks
 {

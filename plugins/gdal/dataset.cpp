@@ -135,16 +135,18 @@ CPLErr Dataset::IRasterIO(GDALRWFlag direction, int x, int y, int width, int hei
             return outcome;
         }
     }
-    const Request request = {{x, y, width, height},
-                             buffer_width,
-                             buffer_height,
-                             {data, type, pixel_space, line_space, band_space},
-                             std::vector<int>(bands, bands + band_count),
-                             extra};
-    return read(request, [&] {
-        return GDALDataset::IRasterIO(direction, x, y, width, height, data, buffer_width,
-                                      buffer_height, type, band_count, bands, pixel_space,
-                                      line_space, band_space, extra);
+    return unless_out_of_memory(CE_Failure, [&] {
+        const Request request = {{x, y, width, height},
+                                 buffer_width,
+                                 buffer_height,
+                                 {data, type, pixel_space, line_space, band_space},
+                                 std::vector<int>(bands, bands + band_count),
+                                 extra};
+        return read(request, [&] {
+            return GDALDataset::IRasterIO(direction, x, y, width, height, data, buffer_width,
+                                          buffer_height, type, band_count, bands, pixel_space,
+                                          line_space, band_space, extra);
+        });
     });
 }
 

@@ -138,6 +138,8 @@ extern "C" __attribute__((visibility("default"))) void GDALRegister_LAMELLA()
                             "<OpenOptionList><Option name='PLANE' type='int' min='1' "
                             "description='The focal plane, from 1'/></OpenOptionList>");
     driver->pfnIdentify = identify;
-    driver->pfnOpen = open_dataset;
+    driver->pfnOpen = [](GDALOpenInfo *request) {
+        return unless_out_of_memory(nullptr, [&] { return open_dataset(request); });
+    };
     GetGDALDriverManager()->RegisterDriver(driver);
 }

@@ -7,7 +7,7 @@ library_python_tests = tests/library/test_drop_in.py tests/library/test_drop_in_
 check_PROGRAMS += $(library_tests)
 TESTS += $(library_tests) $(library_python_tests)
 EXTRA_DIST += $(library_python_tests) tests/library/built.py tests/library/openslide_binding.py \
-  tests/library/outside.c
+  tests/library/outside.c tests/library/failing_new.cpp tests/library/starved_driver.py
 
 check_LTLIBRARIES += tests/library/libscene.la tests/library/liblamella.la
 tests_library_libscene_la_SOURCES = tests/library/scene.c tests/library/scene.h

@@ -3,11 +3,12 @@
 import ctypes
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
 
-from built import BUILD, CORPUS, SANITIZER, examples, images, output_of
+from built import BUILD, CORPUS, ROOT, SANITIZER, examples, images, output_of
 from warping import LOSSLESS, gdal, landscape, write
 
 PLUGIN = BUILD / "plugins/gdal/.libs/gdal_LAMELLA.so"
@@ -231,6 +232,23 @@ def test_the_librarys_use_of_gdal_does_not_come_back(scene, tmp_path, claiming):
 def test_a_refusal_names_its_cause(scene, name, settings, words):
     with pytest.raises(RuntimeError, match=f"(?i){words}"):
         gdal.OpenEx("LAMELLA:" + name.format(scene), **settings)
+
+
+def test_a_failed_allocation_is_an_error_of_gdals(tmp_path):
+    """The file has all that the driver allocates for."""
+    path, table = tmp_path / "a.tif", gdal.ColorTable()
+    table.CreateColorRamp(0, COLOURS[0], 255, COLOURS[255])
+    with_all = gdal.GetDriverByName("MEM").Create("", 64, 64)
+    with_all.GetRasterBand(1).SetColorTable(table)
+    with_all.SetGCPs([gdal.GCP(x, y, 0, x, y) for x, y in [(0, 0), (9, 0), (0, 9)]], "")
+    with_all.CreateMaskBand(gdal.GMF_PER_DATASET)
+    with_all.GetRasterBand(1).GetMaskBand().Fill(255)
+    gdal.Translate(str(path), with_all, format="COG", creationOptions=["BLOCKSIZE=32"])
+    here, shim = ROOT / "tests/library", tmp_path / "new.so"
+    output_of("c++", "-shared", "-fPIC", here / "failing_new.cpp", "-o", shim)
+    counts = output_of(sys.executable, here / "starved_driver.py", f"LAMELLA:{path}", env={
+        **os.environ, "LD_PRELOAD": str(shim), "GDAL_DRIVER_PATH": str(PLUGIN.parent)}).split()
+    assert counts and all(map(int, counts))
 
 
 def test_the_manuals_commands_work_with_the_installed_driver(scene, tmp_path):
