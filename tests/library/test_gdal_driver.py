@@ -118,6 +118,13 @@ def test_a_cog_is_as_with_gtiff(tmp_path, pixels, extras):
     assert masks[0].ReadRaster() == masks[1].ReadRaster()
 
 
+@pytest.mark.parametrize("pixels", [RGB, DEEP[..., 0]])
+def test_a_jp2_has_the_mask_beside_it(tmp_path, pixels):
+    path = write(tmp_path / "a.jp2", pixels, *LOSSLESS, *SMALL_TILES, mask=RGB[..., 0] > 100)
+    assert (tmp_path / "a.jp2.msk").exists()
+    assert_alike(path)
+
+
 @pytest.mark.parametrize("name", ["sentinel2_T29UNU_20221005T115411_AOT_60m.jp2",
                                   "sentinelhub-py_img-15bit.jp2"])
 def test_real_sentinel_files_are_as_with_jp2openjpeg(name):

@@ -21,6 +21,7 @@ server_python_tests = \
   tests/server/test_iiif.py \
   tests/server/test_includes.py \
   tests/server/test_map_clients.py \
+  tests/server/test_masks.py \
   tests/server/test_metadata.py \
   tests/server/test_ome.py \
   tests/server/test_overload.py \

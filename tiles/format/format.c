@@ -1,5 +1,7 @@
 #include "tiles/format/format.h"
 
+#include "tiles/format/masked.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -95,7 +97,9 @@ static bool open_chosen(lm_image_file *file, const lm_tiff *tiff, lm_error *erro
     if (file->format->foreign && file->settings.native_only) {
         return lm_fail(error, LM_ERROR_UNSUPPORTED, "only OpenSlide or GDAL could read this file");
     }
-    return file->format->open(file, tiff, error);
+    return file->format->takes_mask && !file->settings.ignore_mask
+               ? lm_open_with_mask(file, error)
+               : file->format->open(file, tiff, error);
 }
 
 /* The directories are read when the first kind of TIFF is reached. */

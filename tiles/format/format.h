@@ -44,6 +44,7 @@ typedef struct {
     bool whole_images; /* as in lm_catalog_settings */
     bool pixels_only;  /* georeferencing is not looked for */
     bool unmapped;     /* a JP2 file's bands are its components, as they are */
+    bool ignore_mask;  /* no .msk is looked for beside a format that `takes_mask` */
     bool native_only;  /* `foreign` formats are refused */
 } lm_open_settings;
 
@@ -93,7 +94,8 @@ struct lm_file_format {
     bool (*is_listed)(const lm_open_settings *settings, const char *id, void **memo);
     /* For kinds of TIFF: whether the directories are of this one. */
     bool (*claims)(const lm_tiff *tiff);
-    bool foreign; /* OpenSlide or GDAL gives its pixels */
+    bool foreign;    /* OpenSlide or GDAL gives its pixels */
+    bool takes_mask; /* a .msk file beside it is applied for it (masked.h) */
     /* Fills in `state`, and the image but for id, serial and version. `tiff` is NULL unless the
      * format `claims` it. `close` is called after a failure too, if there is a state. */
     bool (*open)(lm_image_file *file, const lm_tiff *tiff, lm_error *error);

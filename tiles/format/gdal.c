@@ -1,5 +1,6 @@
 /* Raster formats whose pixels come from GDAL. Only these drivers are ever asked: each reads a file
  * and sidecars with fixed names, and nothing that a file's content names. */
+#include "tiles/format/tiff/alpha.h"
 #include "tiles/geo/bands.h"
 #include "tiles/geo/reading.h"
 
@@ -37,6 +38,7 @@ enum {
     GDAL_INT8 = 14,
     GDAL_RED = 3,
     GDAL_ALPHA = 6,
+    GDAL_MASK_PER_DATASET = 2,
     CELL_SAMPLES = 1 << 20,
     MAX_CELL_SIDE = 1 << 15,
     MAX_BANDS = 4096,
@@ -51,6 +53,7 @@ typedef struct {
     pthread_mutex_t lock;
     void *dataset; /* NULL after a failed read, which may leave a driver confused */
     int type;      /* as which GDAL gives the samples */
+    bool has_mask; /* inside the file */
     lm_level level;
 } raster;
 
@@ -219,21 +222,38 @@ static bool is_decoded_whole(const raster *state)
     return false;
 }
 
+/* GDAL appends the mask to a JPEG file, where it gives other formats a .msk. */
+static void find_mask(lm_image *image, raster *state)
+{
+    lm_dataset_expect_pixels();
+    state->has_mask = strcmp(state->files.driver, "JPEG") == 0 && !image->picture.alpha &&
+                      lm_gdal.GDALGetMaskFlags(lm_gdal.GDALGetRasterBand(state->dataset, 1)) ==
+                          GDAL_MASK_PER_DATASET;
+    image->picture.alpha |= state->has_mask;
+    image->has_nodata &= !state->has_mask;
+}
+
 static bool describe(lm_image_file *file, raster *state, lm_error *error)
 {
     lm_dataset_enter(&state->files);
     state->dataset = lm_dataset_open(error);
-    const bool ok = state->dataset && read_picture(file, state, error) &&
-                    lm_geo_read_bands(file, state->dataset, error) && lm_dataset_check_reads(error);
+    bool ok = state->dataset && read_picture(file, state, error) &&
+              lm_geo_read_bands(file, state->dataset, error);
+    if (ok) {
+        find_mask(&file->image, state);
+        ok = lm_dataset_check_reads(error);
+    }
     lm_dataset_leave();
     if (!ok) {
         return false;
     }
     const lm_layout *picture = &file->image.picture;
     choose_cells(&file->image, state);
-    /* A driver holds a few rows, and an index of them. A USGS DEM is one block. */
+    /* A driver holds a few rows, and an index of them. A USGS DEM is one block. A mask is held
+     * whole, in bits and compressed. */
+    const size_t mask = state->has_mask ? (size_t)picture->width * picture->height / 4 : 0;
     const bool whole = is_decoded_whole(state) || strcmp(state->files.driver, "USGSDEM") == 0;
-    const size_t held = DRIVER_BYTES + 32 * lm_layout_pitch(picture) +
+    const size_t held = DRIVER_BYTES + mask + 32 * lm_layout_pitch(picture) +
                         16 * (size_t)picture->height + (whole ? 2 * lm_layout_bytes(picture) : 0);
     if (held > lm_budget_limit(file->settings.budget) / 2) {
         return lm_fail(error, LM_ERROR_LIMIT,
@@ -286,6 +306,31 @@ static size_t read_estimate(const lm_image_file *file, lm_cell_key key)
     return 2 * rows * lm_layout_pitch(&file->image.picture);
 }
 
+static bool apply_mask(const raster *state, const lm_layout *layout, lm_cell_read *cell)
+{
+    const lm_raster_window window = {.x = cell->key.column * state->level.tile_width,
+                                     .y = cell->key.row * state->level.tile_height,
+                                     .width = layout->width,
+                                     .height = layout->height,
+                                     .pixels = cell->pixels,
+                                     .pitch = lm_layout_pitch(layout),
+                                     .stride = lm_layout_pixel_bytes(layout)};
+    const int width = (int)layout->width, height = (int)layout->height;
+    uint8_t *valid = malloc((size_t)width * height);
+    if (!valid) {
+        return lm_fail_memory(&cell->error);
+    }
+    void *mask = lm_gdal.GDALGetMaskBand(lm_gdal.GDALGetRasterBand(state->dataset, 1));
+    const bool read = lm_gdal.GDALRasterIO(mask, 0, (int)window.x, (int)window.y, width, height,
+                                           valid, width, height, GDAL_BYTE, 0, 0) == 0;
+    lm_gdal.GDALFlushRasterCache(mask);
+    if (read) {
+        lm_tiff_mask_pixels(valid, &window, lm_sample_bytes(layout->type), false);
+    }
+    free(valid);
+    return read || lm_dataset_fail(&cell->error);
+}
+
 static bool read_cell(const lm_image_file *file, lm_cell_read *cell)
 {
     raster *state = file->state;
@@ -295,17 +340,23 @@ static bool read_cell(const lm_image_file *file, lm_cell_read *cell)
     }
     const lm_layout layout = cell_layout(file, cell->key);
     const int width = (int)layout.width, height = (int)layout.height;
-    const int count = layout.bands + layout.alpha, size = (int)lm_sample_bytes(layout.type);
+    const int count = layout.bands + layout.alpha - state->has_mask;
+    const int size = (int)lm_sample_bytes(layout.type),
+              stride = (int)lm_layout_pixel_bytes(&layout);
     lm_dataset_expect_pixels();
     const bool read =
         lm_gdal.GDALDatasetRasterIO(
             state->dataset, 0, (int)(cell->key.column * state->level.tile_width),
             (int)(cell->key.row * state->level.tile_height), width, height, cell->pixels, width,
-            height, state->type, count, NULL, count * size, width * count * size, size) == 0;
+            height, state->type, count, NULL, stride, width * stride, size) == 0;
     for (int band = 1; band <= count; band++) {
         lm_gdal.GDALFlushRasterCache(lm_gdal.GDALGetRasterBand(state->dataset, band));
     }
-    return read ? lm_dataset_check_reads(&cell->error) : lm_dataset_fail(&cell->error);
+    if (!read) {
+        return lm_dataset_fail(&cell->error);
+    }
+    return (!state->has_mask || apply_mask(state, &layout, cell)) &&
+           lm_dataset_check_reads(&cell->error);
 }
 
 static void read_cells(const lm_image_file *file, lm_cell_read *cells, size_t count)
@@ -331,6 +382,7 @@ const lm_file_format lm_gdal_format = {
                                       ".dt0", ".dt1", ".dt2", ".dem", ".bil", ".bip", ".bsq",
                                       ".flt", ".dat", ".img", ".raw", NULL},
     .foreign = true,
+    .takes_mask = true,
     .is_listed = is_listed,
     .open = open_raster,
     .close = close_raster,

@@ -1,11 +1,9 @@
 /* Any other TIFF file: a pyramid as libvips, tifffile or GDAL writes it, or one plain picture. */
-#include "tiles/format/members.h"
 #include "tiles/format/tiff/details.h"
 #include "tiles/format/tiff/pyramid.h"
+#include "tiles/format/tiff/sidecar.h"
 #include "tiles/geo/dataset.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <tiff.h>
@@ -14,13 +12,19 @@
 #define MAX_PLAUSIBLE_MPP 25.0
 
 /* GDAL keeps overviews and masks that were added later in files beside the image. */
+enum {
+    OVERVIEWS,
+    MASK,
+    MASK_OVERVIEWS,
+};
+
 static const struct {
-    const char *suffixes[2];
+    const char *suffix;
     lm_tiff_role role;
 } sidecar_kinds[] = {
-    {{".ovr", ".OVR"}, LM_ROLE_OPEN},
-    {{".msk", ".MSK"}, LM_ROLE_MASK},
-    {{".msk.ovr", ".MSK.OVR"}, LM_ROLE_MASK},
+    [OVERVIEWS] = {".ovr", LM_ROLE_OPEN},
+    [MASK] = {".msk", LM_ROLE_MASK},
+    [MASK_OVERVIEWS] = {".msk.ovr", LM_ROLE_MASK},
 };
 
 static bool claims(const lm_tiff *tiff)
@@ -31,24 +35,10 @@ static bool claims(const lm_tiff *tiff)
 
 static void expect_sidecars(const lm_image_file *file)
 {
-    for (size_t i = 0; file->settings.store && i < 2 * LM_COUNT(sidecar_kinds); i++) {
-        char id[PATH_MAX + 16];
-        snprintf(id, sizeof id, "%s%s", file->image.id, sidecar_kinds[i / 2].suffixes[i % 2]);
-        lm_source_expect(file->settings.sources, id);
+    for (size_t i = 0; i < LM_COUNT(sidecar_kinds); i++) {
+        lm_tiff_expect_sidecar(file, sidecar_kinds[i].suffix);
     }
     lm_sidecars_expect(&file->settings, file->image.id);
-}
-
-/* An absent sidecar leaves `tiff` empty. */
-static bool read_sidecar(lm_image_file *file, const char *suffix, lm_tiff *tiff, lm_error *error)
-{
-    char id[PATH_MAX + 16];
-    lm_error cause;
-    snprintf(id, sizeof id, "%s%s", file->image.id, suffix);
-    lm_source *source = lm_image_open_member(file, id, &cause);
-    return (source && lm_tiff_read(source, file->settings.limits.tiff_directories, tiff, &cause)) ||
-           cause.code == LM_ERROR_NOT_FOUND ||
-           lm_fail(error, cause.code, "its %s file: %s", suffix, cause.message);
 }
 
 /* Overviews only save time, so the image does without those that cannot be read. */
@@ -57,11 +47,9 @@ static bool add_sidecar(lm_image_file *file, lm_tiff_choice *choice, size_t kind
 {
     const lm_tiff_role role = sidecar_kinds[kind].role;
     lm_error cause;
-    for (size_t i = 0; i < 2 && tiff->count == 0; i++) {
-        if (!read_sidecar(file, sidecar_kinds[kind].suffixes[i], tiff, &cause)) {
-            return (role == LM_ROLE_OPEN && cause.code == LM_ERROR_DAMAGED) ||
-                   lm_fail(error, cause.code, "%s", cause.message);
-        }
+    if (!lm_tiff_read_sidecar(file, sidecar_kinds[kind].suffix, tiff, &cause)) {
+        return (role == LM_ROLE_OPEN && cause.code == LM_ERROR_DAMAGED) ||
+               lm_fail(error, cause.code, "%s", cause.message);
     }
     choice->dialect = tiff->count ? LM_DIALECT_GEO : choice->dialect;
     return lm_tiff_add_pages(choice, tiff, role, error);
@@ -129,6 +117,10 @@ static bool open_chosen(lm_image_file *file, lm_tiff_choice *choice, lm_tiff *si
         }
     }
     lm_tiff_choose_levels(choice);
+    if (sidecars[MASK].count > 0 && !choice->masks[0]) {
+        const lm_tiff_storage *full = &choice->slots[0]->storage;
+        return lm_tiff_refuse_mask(&sidecars[MASK], full->width, full->height, error);
+    }
     return lm_tiff_read_nodata(&file->image, choice->slots[0], error) &&
            lm_tiff_pyramid_open(file, choice, error) &&
            lm_tiff_read_bands(file, choice->slots[0], error);

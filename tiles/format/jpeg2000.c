@@ -321,6 +321,7 @@ static void read_cells(const lm_image_file *file, lm_cell_read *cells, size_t co
 
 const lm_file_format lm_jpeg2000_format = {
     .recognise = lm_j2k_recognise,
+    .takes_mask = true,
     .open = open_stream,
     .close = close_stream,
     .cell_layout = cell_layout,

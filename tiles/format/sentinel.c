@@ -183,6 +183,7 @@ static lm_image_file *open_band(lm_image_file *file, const product *found, size_
     settings.pixels_only |= !placed;
     settings.nodata = settings.has_nodata ? settings.nodata : found->nodata;
     settings.has_nodata = true;
+    settings.ignore_mask = true;
     lm_image_file *part = lm_image_open_part(file, found->ids[band], &settings, error);
     if (!part || !describe_part(part, found, band, error)) {
         lm_error_prefix(error, "band %s", names[band]);

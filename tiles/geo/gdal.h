@@ -60,6 +60,9 @@ typedef void lm_gdal_handler(int severity, int number, const char *message);
     F(double, GDALGetRasterOffset, void *, int *)                                                  \
     F(int, GDALDatasetRasterIO, void *, int, int, int, int, int, void *, int, int, int, int,       \
       int *, int, int, int)                                                                        \
+    F(int, GDALGetMaskFlags, void *)                                                               \
+    F(void *, GDALGetMaskBand, void *)                                                             \
+    F(int, GDALRasterIO, void *, int, int, int, int, int, void *, int, int, int, int, int)         \
     F(int, GDALFlushRasterCache, void *)                                                           \
     F(void *, OSRNewSpatialReference, const char *)                                                \
     F(void, OSRRelease, void *)                                                                    \

@@ -66,6 +66,21 @@ static inline void mask_row(const uint8_t *valid, size_t count, uint8_t *alpha, 
     }
 }
 
+void lm_tiff_mask_pixels(const uint8_t *valid, const lm_raster_window *cell, size_t sample_bytes,
+                         bool has_alpha)
+{
+    const size_t width = cell->width;
+    for (size_t y = 0; y < cell->height; y++) {
+        uint8_t *alpha = cell->pixels + y * cell->pitch + cell->stride - sample_bytes;
+        /* Constants make the usual case, a JPEG orthophoto, a loop of its own. */
+        if (sample_bytes == 1 && !has_alpha) {
+            mask_row(valid + y * width, width, alpha, cell->stride, 1, false);
+        } else {
+            mask_row(valid + y * width, width, alpha, cell->stride, sample_bytes, has_alpha);
+        }
+    }
+}
+
 bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, size_t sample_bytes,
                         bool has_alpha, lm_error *error)
 {
@@ -74,14 +89,8 @@ bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, siz
     const lm_raster_window window = {cell->x, cell->y, cell->width, cell->height,
                                      valid,   width,   1,           0};
     const bool ok = valid ? lm_raster_read(mask, &window, error) : lm_fail_memory(error);
-    for (size_t y = 0; ok && y < cell->height; y++) {
-        uint8_t *alpha = cell->pixels + y * cell->pitch + cell->stride - sample_bytes;
-        /* Constants make the usual case, a JPEG orthophoto, a loop of its own. */
-        if (sample_bytes == 1 && !has_alpha) {
-            mask_row(valid + y * width, width, alpha, cell->stride, 1, false);
-        } else {
-            mask_row(valid + y * width, width, alpha, cell->stride, sample_bytes, has_alpha);
-        }
+    if (ok) {
+        lm_tiff_mask_pixels(valid, cell, sample_bytes, has_alpha);
     }
     free(valid);
     return ok;

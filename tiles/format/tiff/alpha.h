@@ -17,6 +17,10 @@ void lm_tiff_normalise_alpha(const lm_tiff_storage *storage, double opaque, cons
 bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, size_t sample_bytes,
                         bool has_alpha, lm_error *error);
 
+/* The same from a byte for each of the cell's pixels. */
+void lm_tiff_mask_pixels(const uint8_t *valid, const lm_raster_window *cell, size_t sample_bytes,
+                         bool has_alpha);
+
 /* Writers round the largest float when they write it down as nodata. As in GDAL, it still counts.
  */
 void lm_tiff_snap_to_nodata(float nodata, const lm_layout *layout, uint8_t *pixels);

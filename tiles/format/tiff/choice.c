@@ -1,5 +1,7 @@
 #include "tiles/format/tiff/choice.h"
 
+#include "tiles/format/tiff/sidecar.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -264,8 +266,8 @@ static const lm_tiff_directory *find_mask(const lm_tiff_choice *choice,
 {
     for (uint32_t i = 0; choice->plane_count == 1 && i < choice->page_count; i++) {
         const lm_tiff_storage *mask = &choice->pages[i].directory->storage;
-        if (choice->pages[i].role == LM_ROLE_MASK && same_size(mask, &image->storage) &&
-            mask->samples == 1 && mask->bits <= 8) {
+        if (choice->pages[i].role == LM_ROLE_MASK &&
+            lm_tiff_mask_fits(mask, image->storage.width, image->storage.height)) {
             return choice->pages[i].directory;
         }
     }

@@ -12,5 +12,6 @@ libcore_la_SOURCES += \
   tiles/format/tiff/pyramid.c tiles/format/tiff/pyramid.h \
   tiles/format/tiff/raster.c tiles/format/tiff/raster.h \
   tiles/format/tiff/samples.c tiles/format/tiff/samples.h \
+  tiles/format/tiff/sidecar.c tiles/format/tiff/sidecar.h \
   tiles/format/tiff/stream.c tiles/format/tiff/stream.h \
   tiles/format/tiff/window.c

@@ -1,0 +1,186 @@
+#include "tiles/format/masked.h"
+
+#include "tiles/format/mask.h"
+#include "tiles/format/members.h"
+#include "tiles/format/tiff/sidecar.h"
+#include "tiles/geo/dataset.h"
+
+#include <stdlib.h>
+
+enum {
+    DECODING_BYTES = 10 /* of scratch, for each sample */
+};
+
+typedef struct {
+    const lm_image *bare;
+    lm_raster mask;
+    lm_level levels[];
+} masked;
+
+static const masked *state_of(const lm_image_file *file)
+{
+    return file->state;
+}
+
+static bool open_masked(lm_image_file *file, const lm_tiff *sidecar, lm_error *error)
+{
+    lm_open_settings settings = file->settings;
+    settings.ignore_mask = true;
+    const lm_image_file *part = lm_image_open_part(file, file->image.id, &settings, error);
+    if (!part) {
+        return false;
+    }
+    const lm_image *bare = &part->image;
+    const lm_layout *picture = &bare->picture;
+    if (!lm_tiff_mask_fits(&sidecar->directories->storage, picture->width, picture->height)) {
+        return lm_tiff_refuse_mask(sidecar, picture->width, picture->height, error);
+    }
+    masked *state =
+        lm_image_keep(file, sizeof *state + bare->level_count * sizeof(lm_level), error);
+    if (!state) {
+        return false;
+    }
+    file->state = state;
+    state->bare = bare;
+    for (uint32_t i = 0; i < bare->level_count; i++) {
+        state->levels[i] = bare->levels[i];
+        state->levels[i].on_host = true;
+    }
+    lm_image image = *bare;
+    image.serial = file->image.serial;
+    image.version = file->image.version;
+    image.levels = state->levels;
+    image.picture.alpha = 1;
+    image.has_nodata = false;
+    file->image = image;
+    lm_error cause;
+    return lm_raster_open(&state->mask, file, sidecar->directories, 1, &cause) ||
+           lm_fail(error, cause.code, "its .msk file: %s", cause.message);
+}
+
+static void close_masked(void *state)
+{
+    lm_raster_close(&((masked *)state)->mask);
+}
+
+static lm_layout cell_layout(const lm_image_file *file, lm_cell_key key)
+{
+    lm_layout layout = lm_image_cell_layout(state_of(file)->bare, key);
+    layout.alpha |= key.kind != LM_CELL_COMPONENT;
+    return layout;
+}
+
+static size_t read_estimate(const lm_image_file *file, lm_cell_key key)
+{
+    const masked *state = state_of(file);
+    const lm_layout layout = lm_image_cell_layout(state->bare, key);
+    const size_t bytes = lm_layout_bytes(&layout), samples = bytes / lm_sample_bytes(layout.type);
+    const size_t decoding = lm_image_read_estimate(state->bare, key) +
+                            (state->bare->levels->on_host ? 0 : samples * DECODING_BYTES);
+    return bytes + LM_MAX(decoding, lm_mask_estimate(&state->mask, &layout));
+}
+
+static void leave_room_for_alpha(const uint8_t *from, const lm_layout *layout, uint8_t *to)
+{
+    const size_t size = lm_layout_pixel_bytes(layout),
+                 stride = size + lm_sample_bytes(layout->type);
+    for (const uint8_t *end = from + lm_layout_bytes(layout); from < end; from += size) {
+        /* A constant makes the usual case, an orthophoto, a plain move. */
+        if (size == 3) {
+            memcpy(to, from, 3);
+        } else {
+            memcpy(to, from, size);
+        }
+        to += stride;
+    }
+}
+
+static void apply_mask(const lm_image_file *file, lm_cell_read *cell, bool has_alpha)
+{
+    const lm_cell_key key = cell->key;
+    const lm_level *level = &file->image.levels[key.level];
+    const lm_layout layout = cell_layout(file, key);
+    const bool on_grid = key.kind != LM_CELL_WINDOW;
+    const lm_raster_window window = {.x = key.column * (on_grid ? level->tile_width : 1),
+                                     .y = key.row * (on_grid ? level->tile_height : 1),
+                                     .width = layout.width,
+                                     .height = layout.height,
+                                     .pixels = cell->pixels,
+                                     .pitch = lm_layout_pitch(&layout),
+                                     .stride = lm_layout_pixel_bytes(&layout)};
+    if (!lm_mask_apply(&state_of(file)->mask, level, &window, lm_sample_bytes(layout.type),
+                       has_alpha, &cell->error)) {
+        lm_error_prefix(&cell->error, "its .msk file");
+    }
+}
+
+static void read_cell(const lm_image_file *file, lm_cell_read *cell)
+{
+    const lm_image *bare = state_of(file)->bare;
+    const lm_layout layout = lm_image_cell_layout(bare, cell->key);
+    cell->pixels = lm_image_read_pixels(bare, cell->key, &cell->error);
+    if (!cell->pixels || cell->key.kind == LM_CELL_COMPONENT) {
+        return;
+    }
+    if (!layout.alpha) {
+        uint8_t *samples = cell->pixels;
+        if (lm_cell_pixels(file, cell)) {
+            leave_room_for_alpha(samples, &layout, cell->pixels);
+        }
+        free(samples);
+    }
+    if (cell->pixels) {
+        apply_mask(file, cell, layout.alpha);
+    }
+}
+
+static void read_cells(const lm_image_file *file, lm_cell_read *cells, size_t count)
+{
+    for (lm_cell_read *cell = cells; cell < cells + count; cell++) {
+        if (cell->error.code == LM_OK) {
+            read_cell(file, cell);
+        }
+    }
+}
+
+static uint32_t component_count(const lm_image_file *file)
+{
+    return lm_image_component_count(state_of(file)->bare);
+}
+
+static lm_component component(const lm_image_file *file, uint32_t level, uint32_t index)
+{
+    return lm_image_component(state_of(file)->bare, level, index);
+}
+
+static bool read_profile(const lm_image_file *file, uint8_t *profile, lm_error *error)
+{
+    return lm_image_read_profile(state_of(file)->bare, profile, error);
+}
+
+static const lm_file_format masked_format = {
+    .open = open_masked,
+    .close = close_masked,
+    .cell_layout = cell_layout,
+    .read_estimate = read_estimate,
+    .read_cells = read_cells,
+    .component_count = component_count,
+    .component = component,
+    .read_profile = read_profile,
+};
+
+bool lm_open_with_mask(lm_image_file *file, lm_error *error)
+{
+    lm_tiff_expect_sidecar(file, ".msk");
+    if (!file->settings.pixels_only) {
+        lm_sidecars_expect(&file->settings, file->image.id);
+    }
+    lm_tiff sidecar = {0};
+    bool ok = lm_tiff_read_sidecar(file, ".msk", &sidecar, error);
+    if (ok && sidecar.count > 0) {
+        file->format = &masked_format;
+    }
+    ok = ok && file->format->open(file, sidecar.count > 0 ? &sidecar : NULL, error);
+    lm_tiff_free(&sidecar);
+    return ok;
+}
