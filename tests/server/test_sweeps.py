@@ -43,6 +43,7 @@ FILES = {
     "dicom": lambda: samples.dicom() | {"b.dcm": dicom_files.instance(RGB[::2, ::2])},
     "sparse": samples.sparse_dicom,
     "jp2": samples.jp2,
+    "masked": lambda: samples.jp2() | {"a.jp2.msk": samples.with_sidecars()["a.tif.msk"]},
     "tiled": lambda: samples.j2k(tile_size=(32, 64)),
     "sentinel": samples.sentinel,
     "speck": lambda: {"a.j2k": samples.codestream(SPECK, num_resolutions=2)},
@@ -69,6 +70,7 @@ REQUESTS = [
     ("dicom", REGION + "&level=1", RGB[::2, ::2]), ("dicom", "/images?q=dicom", None),
     ("sparse", TILE, RGB), ("jp2", "/region/{}?format=jpg", None), ("tiled", REGION, RGB),
     ("sentinel", REGION, RGB[..., :1]), ("map", MAP_TILE, None),
+    ("masked", REGION + "&level=1", None),
 ]
 if THOROUGH:
     REQUESTS += [
