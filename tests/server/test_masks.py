@@ -90,6 +90,23 @@ def test_a_masked_collar_does_not_darken_lower_zooms(server, folder):
         assert shown.any() and pixels[shown].min() > 180
 
 
+@pytest.mark.parametrize("name, driver", [("bands.tif", "GTiff"), ("bands.jp2", None),
+                                          ("bands.png", "PNG")])
+def test_masks_for_each_band_hide_what_all_of_them_hide(server, folder, name, driver):
+    path = write(folder / name, SCENE, driver=driver)
+    dataset = gdal.Open(str(path))
+    for index, part in enumerate([Y < 200, X < 400, Y > 400]):
+        band = dataset.GetRasterBand(index + 1)
+        band.CreateMaskBand(0)
+        band.GetMaskBand().WriteArray(255 * (VALID & part).astype(np.uint8))
+    band = dataset = None
+    assert gdal.Open(str(sidecar_of(path))).RasterCount == 3
+    valid = VALID & ((Y < 200) | (X < 400) | (Y > 400))
+    assert np.array_equal(stored(server, name)[..., -1] > 0, valid)
+    if path.suffix == ".jp2":
+        assert np.mean((stored(server, name, 1)[..., -1] > 0) == valid[::2, ::2]) > 0.98
+
+
 def test_a_mask_outranks_nodata_and_keeps_alpha(server, folder):
     write(folder / "zeros.jp2", np.zeros_like(VALID, np.uint8), *LOSSLESS, nodata=0, mask=VALID)
     shown = server.get("/region/zeros.jp2?format=png").pixels("RGBA")[..., 3]
@@ -116,13 +133,13 @@ def test_a_link_does_not_lead_to_a_mask_outside(server, folder, tmp_path):
 
 
 @pytest.mark.parametrize("name, driver", [("a.jp2", None), ("a.png", "PNG"), ("a.tif", "GTiff")])
-@pytest.mark.parametrize("shape, status, cause", [
-    ((30, 80), 500, ".msk file is 80 x 30, but it is 80 x 60"),
-    ((60, 80, 3), 415, "one mask for all bands"),
+@pytest.mark.parametrize("mask, status, cause", [
+    (np.ones((30, 80), np.uint8), 500, ".msk file is 80 x 30, but it is 80 x 60"),
+    (np.ones((60, 80), np.uint16), 415, "at most 8 bits"),
 ])
-def test_a_mask_that_does_not_fit_is_refused(server, folder, name, driver, shape, status, cause):
+def test_a_mask_that_does_not_fit_is_refused(server, folder, name, driver, mask, status, cause):
     path = write(folder / f"{status}{name}", SCENE[:60, :80], driver=driver)
-    write_mask(sidecar_of(path), np.ones(shape))
+    write(sidecar_of(path), mask, driver="GTiff")
     assert_error(server.get(f"/region/{path.name}?format=png"), status, cause)
 
 

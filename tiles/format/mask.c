@@ -61,11 +61,8 @@ static bool read_rows(const sampling *work, uint32_t top, uint32_t bottom, lm_er
         const lm_raster_window window = {.x = pixel_of(x, left),
                                          .y = pixel_of(y, top),
                                          .width = width,
-                                         .height = (bottom - top - 1) * y->step + 1,
-                                         .pixels = work->piece,
-                                         .pitch = width,
-                                         .stride = 1};
-        if (!lm_raster_read(work->mask, &window, error)) {
+                                         .height = (bottom - top - 1) * y->step + 1};
+        if (!lm_tiff_read_mask(work->mask, &window, work->piece, error)) {
             return false;
         }
         for (size_t row = top; row < bottom; row++) {
@@ -109,8 +106,8 @@ static bool is_valid(const sampling *work, uint32_t x, uint32_t y)
 
 static size_t scratch_bytes(const lm_raster *mask, size_t width, size_t height)
 {
-    return width * height + (width + WIDE_GAP + WIDE_GAP) * (height + WIDE_GAP + WIDE_GAP) +
-           (size_t)mask->chunk.width * piece_rows(mask);
+    return (width + WIDE_GAP + WIDE_GAP) * (height + WIDE_GAP + WIDE_GAP) +
+           (width * height + (size_t)mask->chunk.width * piece_rows(mask)) * mask->storage.samples;
 }
 
 size_t lm_mask_estimate(const lm_raster *mask, const lm_layout *cell)

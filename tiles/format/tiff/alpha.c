@@ -81,14 +81,30 @@ void lm_tiff_mask_pixels(const uint8_t *valid, const lm_raster_window *cell, siz
     }
 }
 
+bool lm_tiff_read_mask(const lm_raster *mask, const lm_raster_window *area, uint8_t *valid,
+                       lm_error *error)
+{
+    const size_t bands = mask->storage.samples, count = (size_t)area->width * area->height;
+    const lm_raster_window window = {
+        area->x, area->y, area->width, area->height, valid, area->width * bands, bands, 0};
+    if (!lm_raster_read(mask, &window, error)) {
+        return false;
+    }
+    for (size_t i = 0; bands > 1 && i < count; i++) {
+        uint8_t any = 0;
+        for (size_t band = 0; band < bands; band++) {
+            any |= valid[i * bands + band];
+        }
+        valid[i] = any;
+    }
+    return true;
+}
+
 bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, size_t sample_bytes,
                         bool has_alpha, lm_error *error)
 {
-    const size_t width = cell->width;
-    uint8_t *valid = malloc(width * cell->height);
-    const lm_raster_window window = {cell->x, cell->y, cell->width, cell->height,
-                                     valid,   width,   1,           0};
-    const bool ok = valid ? lm_raster_read(mask, &window, error) : lm_fail_memory(error);
+    uint8_t *valid = malloc((size_t)cell->width * cell->height * mask->storage.samples);
+    const bool ok = valid ? lm_tiff_read_mask(mask, cell, valid, error) : lm_fail_memory(error);
     if (ok) {
         lm_tiff_mask_pixels(valid, cell, sample_bytes, has_alpha);
     }

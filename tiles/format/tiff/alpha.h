@@ -12,6 +12,12 @@ double lm_tiff_opaque(const lm_tiff_storage *storage, bool from_gdal);
 void lm_tiff_normalise_alpha(const lm_tiff_storage *storage, double opaque, const lm_layout *layout,
                              uint8_t *pixels);
 
+/* Leaves a byte for each pixel of the window at `valid`, which has room for all of the mask's
+ * samples there. With a mask for each band, as with nodata, a pixel is valid if any of its bands
+ * is. */
+bool lm_tiff_read_mask(const lm_raster *mask, const lm_raster_window *area, uint8_t *valid,
+                       lm_error *error);
+
 /* Clears the last sample of the pixels that the mask excludes. The others become opaque unless they
  * have alpha already. */
 bool lm_tiff_apply_mask(const lm_raster *mask, const lm_raster_window *cell, size_t sample_bytes,

@@ -86,9 +86,10 @@ size_t lm_tiff_read_estimate(const lm_image_file *file, lm_cell_key key)
     const lm_tiff_level *level = level_of(file, key);
     const lm_layout layout = lm_tiff_cell_layout(file, key);
     if (!level->direct || key.kind == LM_CELL_WINDOW) {
-        const size_t mask = (size_t)layout.width * layout.height;
+        const lm_raster *mask = level->mask;
+        const size_t pixels = (size_t)layout.width * layout.height;
         return LM_MAX(lm_raster_estimate(raster_of(file, key)),
-                      level->mask ? mask + lm_raster_estimate(level->mask) : 0);
+                      mask ? pixels * mask->storage.samples + lm_raster_estimate(mask) : 0);
     }
     lm_extent extent;
     const size_t size = locate(file, key, &extent, NULL) ? extent.size : 0;

@@ -42,12 +42,11 @@ bool lm_tiff_read_sidecar(lm_image_file *file, const char *suffix, lm_tiff *tiff
            lm_fail(error, cause.code, "its %s file: %s", suffix, cause.message);
 }
 
-/* What libtiff has to convert comes in three samples. */
+/* What libtiff has to convert is colour. */
 bool lm_tiff_mask_fits(const lm_tiff_storage *mask, uint32_t width, uint32_t height)
 {
-    return mask->width == width && mask->height == height && mask->samples == 1 &&
-           mask->bits <= 8 && mask->photometric <= PHOTOMETRIC_MASK &&
-           mask->compression != COMPRESSION_OJPEG;
+    return mask->width == width && mask->height == height && mask->bits <= 8 &&
+           mask->photometric <= PHOTOMETRIC_MASK && mask->compression != COMPRESSION_OJPEG;
 }
 
 bool lm_tiff_refuse_mask(const lm_tiff *tiff, uint32_t width, uint32_t height, lm_error *error)
@@ -58,6 +57,6 @@ bool lm_tiff_refuse_mask(const lm_tiff *tiff, uint32_t width, uint32_t height, l
                        mask->width, mask->height, width, height);
     }
     return lm_fail(error, LM_ERROR_UNSUPPORTED,
-                   "its .msk file is not supported: that must be one mask for all bands, of at "
-                   "most 8 bits, beside an image of one plane");
+                   "its .msk file is not supported: that must have at most 8 bits, and lie beside "
+                   "an image of one plane");
 }
