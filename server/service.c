@@ -27,7 +27,8 @@ static lm_catalog *create_catalog(const lm_service *service, const lm_settings *
         .max_open_files = settings->open_files,
         .overrides = overrides,
         .override_count = count,
-        .limits = {settings->image_side, settings->tiff_directories, settings->folder_depth},
+        .limits = {settings->image_side, settings->tiff_directories, settings->folder_depth,
+                   settings->source_megapixels},
         .fences = settings->tokens.folders,
         .whole_images = service->whole_images,
     };

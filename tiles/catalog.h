@@ -35,9 +35,10 @@ typedef struct {
 
 /* A zero field stands for its default. */
 typedef struct {
-    uint32_t image_side;       /* pixels; by default only the formats' own limits hold */
-    uint32_t tiff_directories; /* in a file */
-    uint32_t folder_depth;     /* that a list goes down to, the top included */
+    uint32_t image_side;        /* pixels; by default only the formats' own limits hold */
+    uint32_t tiff_directories;  /* in a file */
+    uint32_t folder_depth;      /* that a list goes down to, the top included */
+    uint32_t source_megapixels; /* stored ones that one view is made from */
 } lm_file_limits;
 
 typedef struct {

@@ -17,7 +17,8 @@
 
 enum {
     /* The source and the catalog's entry, less their copies of the id. */
-    BOOKKEEPING_BYTES = 640
+    BOOKKEEPING_BYTES = 640,
+    DEFAULT_SOURCE_MEGAPIXELS = 20000, /* under a minute of a core */
 };
 
 struct lm_kept {
@@ -272,6 +273,12 @@ void *lm_image_attach(const lm_image *image, lm_attachment slot, void *value,
 lm_budget *lm_image_budget(const lm_image *image)
 {
     return file_of(image)->settings.budget;
+}
+
+uint32_t lm_image_source_megapixels(const lm_image *image)
+{
+    const uint32_t most = file_of(image)->settings.limits.source_megapixels;
+    return most ? most : DEFAULT_SOURCE_MEGAPIXELS;
 }
 
 lm_layout lm_image_cell_layout(const lm_image *image, lm_cell_key key)

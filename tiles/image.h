@@ -148,6 +148,9 @@ void *lm_image_attach(const lm_image *image, lm_attachment slot, void *value,
 /* For charging attachments. */
 lm_budget *lm_image_budget(const lm_image *image);
 
+/* The most stored ones that a view of it may be made from. */
+uint32_t lm_image_source_megapixels(const lm_image *image);
+
 /* An associated image as an image of its own: 8-bit RGB, one level and one cell. A thumbnail has
  * its slide's profile. It reads nothing. The caller releases it. */
 const lm_image *lm_image_open_associated(const lm_image *image, uint32_t index, lm_error *error);

@@ -245,7 +245,7 @@ def test_a_class_map_in_a_cog_shows_no_other_class(server, folder, kind, overvie
     assert set(on_pixels[:250, :250].flat) == {4, 9}
 
 
-def sparse_cover(path, overviews):
+def sparse_cover(path, overviews, island=None):
     """576 megapixels, of which only two islands are stored. The rest is class 0."""
     side = 24000
     dataset = gdal.GetDriverByName("GTiff").Create(
@@ -254,7 +254,8 @@ def sparse_cover(path, overviews):
     dataset.SetGeoTransform(UTM["transform"])
     dataset.SetProjection(UTM["crs"])
     dataset.BuildOverviews("NONE", [2, 8, 64])
-    island = np.where(landscape(128, 128, 1)[..., 0] > 127, 40, 90).astype(np.uint8)
+    if island is None:
+        island = np.where(landscape(128, 128, 1)[..., 0] > 127, 40, 90).astype(np.uint8)
     island = gdal_array.OpenArray(island.repeat(15, 0).repeat(15, 1))
     band = dataset.GetRasterBand(1)
     for level in band, *map(band.GetOverview, range(3)):
@@ -279,6 +280,56 @@ def test_overviews_that_keep_the_classes_are_used_at_any_size(server, folder):
     before = server.metric(DECODED)
     assert set(colours(server, path, NATIVE - 7).flat) == {0, 40, 90}
     assert server.metric(DECODED) - before < 10
+
+
+def test_nearest_does_not_read_all_of_a_vast_photograph(server, folder):
+    path = sparse_cover(folder / "vast-grey.tif", gdal.GRIORA_Average, SCENE[:128, :128, 0].copy())
+    before = server.metric(DECODED)
+    assert len(set(colours(server, path, NATIVE - 7, "resampling=nearest").flat)) > 64
+    assert server.metric(DECODED) - before < 10
+
+
+def roads():
+    pixels = np.zeros((2048, 2048), np.uint8)
+    pixels[1::38], pixels[:, 1::42] = 50, 90
+    return pixels
+
+
+@pytest.mark.parametrize("overviews, used, extras", [
+    ("MODE", True, {}), ("AVERAGE", False, {}),
+    ("NEAREST", True, {"nodata": 0, "palette": [(0, 0, 0), (0, 0, 255)]})])
+def test_overviews_are_judged_though_they_show_no_border(server, folder, overviews, used, extras):
+    """Roads vanish from a small level, and a map of water has one class."""
+    path = write(folder / f"fine-{overviews}.tif", roads().clip(0, 1 if extras else 255),
+                 "BLOCKSIZE=128", "COMPRESS=NONE", f"RESAMPLING={overviews}", **extras)
+    before = server.metric(DECODED)
+    assert server.get(f"/tiles/{path.name}/0/0/0.png?grid=pixel").status == 200
+    assert (server.metric(DECODED) - before < 10) == used
+
+
+@pytest.mark.parametrize("corner", [(1700, 1700), (1100, 100)], ids=["sampled", "missed"])
+def test_sea_and_fill_do_not_make_heights_a_class_map(server, folder, corner):
+    heights = np.zeros((4096, 4096), np.int16)
+    heights[corner[0]:corner[0] + 300, corner[1]:corner[1] + 3900] = -9992
+    heights[3904:4004, 32:132] = SCENE[:100, :100, 0]
+    path = write(folder / f"sea{corner[0]}.tif", heights, "LEVEL=1", "COMPRESS=ZSTD",
+                 "RESAMPLING=NEAREST")
+    assert not metadata(server, path)["display"]["categorical"]
+
+
+def test_a_zoom_that_needs_too_much_of_the_file_is_refused(tmp_path):
+    classes = np.where(landscape(300, 300, 1) > 127, 40, 90).astype(np.uint8)
+    path = write(tmp_path / "a.tif", classes.repeat(15, 0).repeat(15, 1), "LEVEL=1",
+                 "COMPRESS=ZSTD", "RESAMPLING=AVERAGE")
+    low, = tiles_over(path, NATIVE - 6, [(0.5, 0.5)])
+    on_map = "/tiles/a.tif/{}/{}/{}.png?".format(*low)
+    with serve(tmp_path, "--source-megapixels", 5, "--read-ahead", "off") as server:
+        for url in (on_map, on_map + "size=1024", "/tiles/a.tif/0/0/0.png?grid=pixel",
+                    "/iiif/3/a.tif/full/100,/0/default.png"):
+            assert_error(server.get(url), 413, "limit of 5 (source_megapixels)")
+        assert server.metric(DECODED) == 0
+        assert server.get(on_map + "resampling=bilinear").status == 200
+        assert server.get("/tiles/a.tif/2/0/0.png?grid=pixel").status == 200
 
 
 @pytest.mark.parametrize("size", [1, 2])

@@ -14,6 +14,7 @@ enum {
     DARK = 32,
     GREEN = 0x00FF00,
     MAGENTA = 0xFF00FF,
+    VAST_PIXELS = 1 << 29, /* a view of them all takes seconds */
 };
 
 static bool is_colour(const lm_image *image)
@@ -130,6 +131,30 @@ static bool keeps_classes(const lm_image *image, const lm_style *style, bool *cl
            holds_classes(image, shown.bands[0], classes, error);
 }
 
+/* Doubt goes against them, unless there is only one class to keep. And a vast photograph is not
+ * read whole just because nearest was asked for. */
+static bool shuns_overviews(const lm_image *image, const lm_style *style, bool *shuns,
+                            lm_error *error)
+{
+    lm_mixing mixing;
+    if (!lm_overviews_mix(image, &mixing, error)) {
+        return false;
+    }
+    uint32_t band = lm_style_bands(image, style).bands[0];
+    image = lm_image_band_source(image, &band);
+    const bool may_be_photograph =
+        !image->palette && !image->categorical &&
+        (uint64_t)image->picture.width * image->picture.height > VAST_PIXELS;
+    *shuns = mixing != LM_MIXING_NONE;
+    if (!*shuns || (mixing == LM_MIXING_SEEN && !may_be_photograph)) {
+        return true;
+    }
+    const lm_band_survey *survey = lm_image_survey(image, error);
+    *shuns = survey && !(mixing == LM_MIXING_UNKNOWN && survey[band].uniform) &&
+             !(may_be_photograph && survey[band].varied);
+    return survey;
+}
+
 bool lm_look_stored_sampling(const lm_image *image, const lm_style *style, lm_sampling *sampling,
                              lm_error *error)
 {
@@ -153,7 +178,7 @@ bool lm_look_sampling(const lm_image *image, const lm_style *style, lm_sampling 
         return true;
     }
     sampling->resampling = LM_RESAMPLE_NEAREST;
-    return lm_overviews_mix(image, &sampling->mixed_overviews, error);
+    return shuns_overviews(image, style, &sampling->mixed_overviews, error);
 }
 
 static bool channel_stretch(const lm_image *image, const lm_style *style, uint32_t channel,

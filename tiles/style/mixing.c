@@ -9,6 +9,7 @@
 
 enum {
     ZONES_ACROSS = 4,
+    ZONES = ZONES_ACROSS * ZONES_ACROSS,
     /* In blocks. Writers round a block's edges in different ways, and anew at each level. */
     MARGIN = 2,
     BLOCKS_ACROSS = 8,   /* that a cell of level 0 must hold, to leave some within the margin */
@@ -157,35 +158,47 @@ static bool is_settled(const inquiry *test)
     return test->mixed || (test->wide_borders >= ENOUGH_BORDERS && test->places >= ENOUGH_PLACES);
 }
 
-static bool examine(const lm_image *image, bool *mix, lm_error *error)
+/* Diagonal by diagonal, so that the first places lie apart. */
+static place zone_middle(uint32_t index)
+{
+    return (place){(index % ZONES_ACROSS + 0.5) / ZONES_ACROSS,
+                   ((index + index / ZONES_ACROSS) % ZONES_ACROSS + 0.5) / ZONES_ACROSS};
+}
+
+static bool examine(const lm_image *image, lm_mixing *mix, lm_error *error)
 {
     const uint32_t guide = lm_probe_level(image);
     inquiry test = {.image = image, .rules = lm_probe_rules(image)};
-    bool read = true;
-    for (uint32_t i = 0; read && !is_settled(&test) && i < ZONES_ACROSS * ZONES_ACROSS; i++) {
-        /* Diagonal by diagonal, so that the first places lie apart. */
-        place at = {(i % ZONES_ACROSS + 0.5) / ZONES_ACROSS,
-                    ((i + i / ZONES_ACROSS) % ZONES_ACROSS + 0.5) / ZONES_ACROSS};
-        read = move_probe(image, guide, at, &test.guide, error) &&
-               (!find_border(&test, &image->levels[guide], &at) || compare_place(&test, at, error));
+    bool read = true, has_border[ZONES] = {0};
+    for (uint32_t i = 0; read && !is_settled(&test) && i < ZONES; i++) {
+        place at = zone_middle(i);
+        read = move_probe(image, guide, at, &test.guide, error);
+        has_border[i] = read && find_border(&test, &image->levels[guide], &at);
+        read = read && (!has_border[i] || compare_place(&test, at, error));
+    }
+    /* Roads and specks are too fine for the small level, but then they may be anywhere. */
+    const bool in_doubt = test.borders < FEWEST_BORDERS;
+    for (uint32_t i = 0; read && in_doubt && !is_settled(&test) && i < ZONES; i++) {
+        read = has_border[i] || compare_place(&test, zone_middle(i), error);
     }
     lm_probe_free(image, &test.guide);
     lm_probe_free(image, &test.full);
-    *mix = test.mixed || test.borders < FEWEST_BORDERS;
+    *mix = test.borders < FEWEST_BORDERS ? LM_MIXING_UNKNOWN : LM_MIXING_NONE;
+    *mix = test.mixed ? LM_MIXING_SEEN : *mix;
     return read;
 }
 
 /* A selection of a stack's bands lasts for one request, so the file of its first is asked. */
-bool lm_overviews_mix(const lm_image *image, bool *mix, lm_error *error)
+bool lm_overviews_mix(const lm_image *image, lm_mixing *mix, lm_error *error)
 {
     const lm_image *source = lm_image_band_source(image, &(uint32_t){0});
-    *mix = false;
+    *mix = LM_MIXING_NONE;
     if (!lm_image_has_overviews(image) || !lm_image_has_overviews(source)) {
         return true;
     }
-    const bool *known = lm_image_attached(source, LM_ATTACHED_MIXING);
+    const lm_mixing *known = lm_image_attached(source, LM_ATTACHED_MIXING);
     if (!known) {
-        bool *made = malloc(sizeof *made);
+        lm_mixing *made = malloc(sizeof *made);
         if (!(made ? examine(source, made, error) : lm_fail_memory(error))) {
             free(made);
             return false;

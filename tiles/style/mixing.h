@@ -5,8 +5,13 @@
 
 #include "tiles/image.h"
 
-/* Found once, from a few cells that the calling thread decodes. It depends on the file alone, and
- * doubt goes against the overviews. */
-bool lm_overviews_mix(const lm_image *image, bool *mix, lm_error *error);
+typedef enum {
+    LM_MIXING_NONE,
+    LM_MIXING_UNKNOWN, /* too few borders were found to tell */
+    LM_MIXING_SEEN,
+} lm_mixing;
+
+/* Found once, from a few cells that the calling thread decodes. It depends on the file alone. */
+bool lm_overviews_mix(const lm_image *image, lm_mixing *mix, lm_error *error);
 
 #endif

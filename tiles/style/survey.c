@@ -17,6 +17,7 @@ enum {
     KEPT_OF_A_BAND = 1 << 14,
     TAIL = 200, /* one sample in so many is left out at each end */
     MOST_CLASSES = 32,
+    MOST_COUNTED = 64,
     FEW_CLASSES = 8, /* so few need not lie in patches */
 };
 
@@ -30,8 +31,8 @@ typedef struct {
 
 typedef struct {
     uint32_t kept;
-    uint32_t class_count; /* MOST_CLASSES + 1 for any more */
-    int32_t classes[MOST_CLASSES];
+    uint32_t class_count; /* MOST_COUNTED + 1 for any more */
+    int32_t classes[MOST_COUNTED];
     int32_t most_alpha;
     uint64_t pixels, repeats;
 } tally;
@@ -47,6 +48,7 @@ typedef struct {
         uint32_t x, y;
     } leads[MOST_LEADS]; /* pixels of a small level with a value that level 0 has not shown */
     uint32_t lead_count;
+    uint32_t flat_classes; /* a band with no more than these takes leads */
 } census;
 
 /* Returns whether it wants more cells. */
@@ -81,14 +83,19 @@ static bool keep_values(census *count, const lm_probe *part)
     return true;
 }
 
-static void count_class(tally *own, int32_t value)
+static bool has_class(const tally *own, int32_t value)
 {
     for (uint32_t i = 0; i < own->class_count; i++) {
         if (own->classes[i] == value) {
-            return;
+            return true;
         }
     }
-    if (own->class_count++ < MOST_CLASSES) {
+    return false;
+}
+
+static void count_class(tally *own, int32_t value)
+{
+    if (!has_class(own, value) && own->class_count++ < MOST_COUNTED) {
         own->classes[own->class_count - 1] = value;
     }
 }
@@ -97,7 +104,7 @@ static void count_row(const census *count, const lm_probe *part, uint32_t y, uin
 {
     tally *own = &count->tallies[band];
     int64_t previous = INT64_MAX;
-    for (uint32_t x = 0; x < part->width && own->class_count <= MOST_CLASSES; x++) {
+    for (uint32_t x = 0; x < part->width && own->class_count <= MOST_COUNTED; x++) {
         int32_t value;
         if (!valid_sample(count, part, x, y, band, &value)) {
             continue;
@@ -106,7 +113,7 @@ static void count_row(const census *count, const lm_probe *part, uint32_t y, uin
         own->repeats += value == previous;
         const float real = lm_sample_as_float(count->rules.type, value);
         if (real != floorf(real)) {
-            own->class_count = MOST_CLASSES + 1;
+            own->class_count = MOST_COUNTED + 1;
         } else if (value != previous) {
             count_class(own, value);
         }
@@ -158,9 +165,9 @@ static bool is_lead(const census *count, const lm_probe *part, uint64_t at)
     for (uint32_t band = 0; band < count->rules.bands; band++) {
         const tally *own = &count->tallies[band];
         int32_t value;
-        if (own->class_count < 2 &&
+        if (own->class_count <= count->flat_classes &&
             valid_sample(count, part, at % part->width, at / part->width, band, &value) &&
-            (own->class_count == 0 || value != own->classes[0])) {
+            !has_class(own, value)) {
             return true;
         }
     }
@@ -187,14 +194,16 @@ static bool find_leads(census *count, const lm_probe *part)
 }
 
 /* An even sample of a large map may meet nothing but sea. A small level shows where the land is. */
-static bool follow_leads(census *count, lm_error *error)
+static bool follow_leads(census *count, uint32_t flat_classes, lm_error *error)
 {
+    count->flat_classes = flat_classes;
+    count->lead_count = 0;
     const lm_image *image = count->image;
     const uint32_t index = lm_probe_level(image);
     const lm_level *full = image->levels, *small = full + index;
     bool flat = false;
     for (uint32_t band = 0; band < count->rules.bands; band++) {
-        flat |= count->tallies[band].class_count < 2;
+        flat |= count->tallies[band].class_count <= flat_classes;
     }
     bool read = !flat || index == 0 || visit_level(count, index, find_leads, error), more = true;
     for (uint32_t i = 0; i < count->lead_count && read && more; i++) {
@@ -221,6 +230,7 @@ static lm_band_survey conclude(const census *count, uint32_t band)
     float *values = count->values + (size_t)band * count->room;
     lm_band_survey found = {
         .most_alpha = own->most_alpha,
+        .uniform = own->class_count<2, .varied = own->class_count> MOST_COUNTED,
         .classes = own->class_count >= 2 && own->class_count <= MOST_CLASSES &&
                    (own->class_count <= FEW_CLASSES || 2 * own->repeats >= own->pixels)};
     uint32_t kept = own->kept;
@@ -235,11 +245,13 @@ static lm_band_survey conclude(const census *count, uint32_t band)
     return found;
 }
 
+/* Two values may still be only the sea and a fill that is not declared as nodata. */
 static bool take_census(census *count, lm_band_survey *bands, lm_error *error)
 {
     const lm_image *image = count->image;
     if (!visit_level(count, lm_probe_level(image), keep_values, error) ||
-        !visit_level(count, 0, count_classes, error) || !follow_leads(count, error)) {
+        !visit_level(count, 0, count_classes, error) || !follow_leads(count, 1, error) ||
+        !follow_leads(count, 2, error)) {
         return false;
     }
     for (uint32_t band = 0; band < image->picture.bands; band++) {

@@ -10,6 +10,8 @@ typedef struct {
     lm_stretch usual; /* without the darkest and the brightest 0.5% */
     lm_stretch whole;
     int32_t most_alpha; /* as an lm_sample has it */
+    bool uniform;       /* full resolution has one value at most */
+    bool varied;        /* or more than any legend has */
     bool classes;       /* full resolution has few values, in patches */
 } lm_band_survey;
 

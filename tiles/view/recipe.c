@@ -134,11 +134,43 @@ static lm_recipe *recipe_for_window(const lm_image *image, lm_surface surface, l
                          error);
 }
 
+/* Of the level that a derived cell is made from. The parts of a map tile answer for themselves. */
+static double source_pixels(const lm_image *image, const lm_ingredient *cell)
+{
+    const lm_surface surface = lm_derived_surface(cell->key);
+    if (cell->key.kind != LM_CELL_DERIVED || surface.kind == LM_SURFACE_MAP) {
+        return 0;
+    }
+    const lm_level *level = &image->levels[surface.level];
+    const lm_layout whole = lm_surface_layout(image, surface);
+    return (double)cell->layout.width / whole.width * level->width * cell->layout.height /
+           whole.height * level->height;
+}
+
+/* A job cannot be taken back, so one that would take minutes is not begun. That frees the recipe.
+ */
+static lm_recipe *within_limit(lm_recipe *recipe, const lm_image *image, lm_error *error)
+{
+    double megapixels = 0;
+    for (uint32_t i = 0; recipe && i < recipe->count; i++) {
+        megapixels += source_pixels(image, &recipe->ingredients[i]) / 1e6;
+    }
+    if (megapixels <= lm_image_source_megapixels(image)) {
+        return recipe;
+    }
+    lm_error_set(error, LM_ERROR_LIMIT,
+                 "this zoom needs %.0f megapixels of the file, past the limit of %u "
+                 "(source_megapixels); zoom in, or add overviews, by mode for a class map",
+                 ceil(megapixels), lm_image_source_megapixels(image));
+    free(recipe);
+    return NULL;
+}
+
 lm_recipe *lm_recipe_for_cell(const lm_image *image, lm_cell_key derived, lm_error *error)
 {
     const lm_surface surface = lm_derived_surface(derived);
     return surface.kind == LM_SURFACE_MAP
-               ? lm_recipe_for_map_cell(image, derived, error)
+               ? within_limit(lm_recipe_for_map_cell(image, derived, error), image, error)
                : recipe_for_window(image, surface, lm_derived_window(image, derived), error);
 }
 
@@ -327,6 +359,18 @@ static lm_recipe *recipe_for_scaled(const lm_image *image, const lm_view *view, 
     return finish_region(recipe, image, view, error);
 }
 
+static lm_recipe *recipe_of_kind(const lm_image *image, const lm_view *view, lm_error *error)
+{
+    if (view->kind == LM_VIEW_MAP) {
+        return lm_recipe_for_map_tile(image, view, error);
+    }
+    if (view->kind == LM_VIEW_SCALED) {
+        return recipe_for_scaled(image, view, error);
+    }
+    return view->kind == LM_VIEW_ZOOM ? recipe_for_zoom(image, view, error)
+                                      : recipe_for_stored(image, view, error);
+}
+
 lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_error *error)
 {
     if (view->width == 0 || view->height == 0) {
@@ -338,12 +382,5 @@ lm_recipe *lm_recipe_for_view(const lm_image *image, const lm_view *view, lm_err
                      LM_MAX_VIEW_SIZE);
         return NULL;
     }
-    if (view->kind == LM_VIEW_MAP) {
-        return lm_recipe_for_map_tile(image, view, error);
-    }
-    if (view->kind == LM_VIEW_SCALED) {
-        return recipe_for_scaled(image, view, error);
-    }
-    return view->kind == LM_VIEW_ZOOM ? recipe_for_zoom(image, view, error)
-                                      : recipe_for_stored(image, view, error);
+    return within_limit(recipe_of_kind(image, view, error), image, error);
 }
