@@ -124,6 +124,13 @@ def read_held(api, slide, regions):
     return [region(api, slide, *one) for one in regions], api.get_error(slide)
 
 
+def in_threads(api, slide, regions):
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(lambda one: region(api, slide, *one), regions)), api.get_error(slide)
+
+
 def change_folder(api, path):
     os.chdir(path)
 

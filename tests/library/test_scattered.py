@@ -16,7 +16,7 @@ from built import LIBRARY, ROOT, SANITIZER, output_of
 from test_drop_in import FOLDER, NO_REAL, real_library, running
 
 import dicom_files
-from tiffs import APERIO, DESCRIPTION, PHOTOMETRIC, assemble, jpeg, noise, page
+from tiffs import APERIO, DESCRIPTION, HEIGHT, PHOTOMETRIC, WIDTH, assemble, jpeg, noise, page
 
 TILE, COLUMNS, NODATA = 48, 20, 42113
 PIXELS = noise((TILE * COLUMNS - 5, TILE * COLUMNS - 11, 3))
@@ -79,6 +79,17 @@ def test_parts_have_openslides_pixels(ours, theirs, tmp_path, code, photometric)
     assert ours("read_held", slide, regions) == (expected["regions"], None)
     path.touch()
     assert ours("read_held", slide, [regions[55]])[1], "it came from the cache"
+
+
+def test_many_callers_share_a_small_budget(theirs, tmp_path):
+    """Their tiles do not all fit at once, so some reads go on in the engine."""
+    tags, tiles = page(PIXELS[:512, :512] // 8, 512, {DESCRIPTION: APERIO, PHOTOMETRIC: 6}, jpeg, 7)
+    path = assemble(tmp_path / "a.svs", (tags | {WIDTH: 8192, HEIGHT: 8192}, tiles * 256))
+    regions = [(x, y, 0, 99, 99) for y in range(460, 8192, 1024) for x in range(460, 8192, 1024)]
+    expected = theirs("visit", path, regions[:1])["regions"] * len(regions)
+    with running(FOLDER / "libopenslide.so.1", LAMELLA_THREADS="2", LAMELLA_MEMORY="16M",
+                 **NO_REAL) as call:
+        assert call("in_threads", call("hold", path), regions) == (expected, None)
 
 
 def test_parts_of_dicom_frames_have_them_too(ours, theirs, tmp_path):
