@@ -18,7 +18,7 @@
 enum {
     /* The source and the catalog's entry, less their copies of the id. */
     BOOKKEEPING_BYTES = 640,
-    DEFAULT_SOURCE_MEGAPIXELS = 20000, /* under a minute of a core */
+    DEFAULT_SOURCE_MEGAPIXELS = 50000, /* a whole slide of one level, and a minute of a core */
 };
 
 struct lm_kept {

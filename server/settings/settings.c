@@ -355,7 +355,7 @@ const lm_option lm_options[] = {
     {"image-side", "image_side", "N", "the widest and highest image (default the format's limit)",
      SERVING, NUMBER(image_side, 1, 1 << 30)},
     {"source-megapixels", "source_megapixels", "N",
-     "the most that a tile is made from (default 20000)", SERVING,
+     "the most that a tile is made from (default 50000)", SERVING,
      NUMBER(source_megapixels, 1, UINT32_MAX)},
     {"tiff-directories", "tiff_directories", "N", "the most in a file (default 32768)", SERVING,
      NUMBER(tiff_directories, 1, UINT16_MAX)},
