@@ -147,8 +147,7 @@ static double source_pixels(const lm_image *image, const lm_ingredient *cell)
            whole.height * level->height;
 }
 
-/* A job cannot be taken back, so one that would take minutes is not begun. That frees the recipe.
- */
+/* A job cannot be taken back, so one that would take minutes is not begun: its recipe is freed. */
 static lm_recipe *within_limit(lm_recipe *recipe, const lm_image *image, lm_error *error)
 {
     double megapixels = 0;
