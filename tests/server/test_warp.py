@@ -43,6 +43,8 @@ def server(folder):
 
 @pytest.fixture(scope="module")
 def corpus():
+    if not (CORPUS / "geo").is_dir():
+        pytest.skip("LAMELLA_CORPUS has no geo/")
     with serve(CORPUS / "geo", "--read-ahead", "off") as server:
         yield server
 
