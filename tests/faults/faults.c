@@ -107,6 +107,8 @@ WRAP(MEMORY, NULL, void *, reallocarray, (void *old, size_t count, size_t size),
 WRAP(MEMORY, NULL, void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 WRAP(MEMORY, NULL, char *, strdup, (const char *text), (text))
 WRAP(MEMORY, NULL, char *, strndup, (const char *text, size_t size), (text, size))
+WRAP(MEMORY, -1, int, vasprintf, (char **text, const char *format, va_list arguments),
+     (text, format, arguments))
 WRAP(MEMORY, NULL, FILE *, open_memstream, (char **text, size_t *size), (text, size))
 WRAP(MEMORY, NULL, DIR *, fdopendir, (int directory), (directory))
 WRAP(MEMORY, EAGAIN, int, pthread_create,
@@ -141,7 +143,7 @@ int __wrap_asprintf(char **text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int length = fails(MEMORY) ? -1 : vasprintf(text, format, arguments);
+    const int length = __wrap_vasprintf(text, format, arguments);
     va_end(arguments);
     return length;
 }

@@ -4,7 +4,8 @@ tests_faults_lamella_faulty_SOURCES = $(lamella_SOURCES) tests/faults/faults.c
 tests_faults_lamella_faulty_LDADD = $(tests_server_lamella_emulated_LDADD)
 tests_faults_lamella_faulty_LDFLAGS = $(AM_LDFLAGS) \
   -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=aligned_alloc \
-  -Wl,--wrap=strdup,--wrap=strndup,--wrap=asprintf,--wrap=open_memstream,--wrap=fdopendir \
+  -Wl,--wrap=strdup,--wrap=strndup,--wrap=asprintf,--wrap=vasprintf \
+  -Wl,--wrap=open_memstream,--wrap=fdopendir \
   -Wl,--wrap=pthread_create,--wrap=pread,--wrap=fstat,--wrap=fstatat,--wrap=openat,--wrap=readdir \
   -Wl,--wrap=lm_device_allocate,--wrap=lm_pinned_allocate,--wrap=lm_device_copy \
   -Wl,--wrap=lm_stream_finish,--wrap=lm_stream_launch,--wrap=lm_stream_launch_yielding \

@@ -16,6 +16,7 @@ import threading
 import time
 import urllib.parse
 import zlib
+from xml.sax.saxutils import escape
 
 import pytest
 
@@ -39,11 +40,12 @@ def free_ports(count):
                 for _ in range(count)]
 
 
-def signed_headers(method, host, path, body):
-    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+def signed_headers(method, host, path, body, query="", now=None, token=None):
+    now = now or time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     digest, scope = hashlib.sha256(body).hexdigest(), f"{now[:8]}/us-east-1/s3/aws4_request"
     headers = {"host": host, "x-amz-content-sha256": digest, "x-amz-date": now}
-    lines = [method, path, "", *map(":".join, headers.items()), "", ";".join(headers), digest]
+    headers.update({"x-amz-security-token": token} if token else {})
+    lines = [method, path, query, *map(":".join, headers.items()), "", ";".join(headers), digest]
     request = hashlib.sha256("\n".join(lines).encode()).hexdigest()
     key = ("AWS4" + SECRET).encode()
     for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{request}"]:
@@ -114,6 +116,15 @@ class Seaweed:
 Request = collections.namedtuple("Request", "path query headers")
 
 
+def is_well_signed(request, token):
+    """Canonical forms are made anew from what the request means, as Amazon does."""
+    headers = request.headers
+    query = urllib.parse.urlencode(sorted(request.query.items()), quote_via=urllib.parse.quote)
+    expected = signed_headers("GET", headers["Host"], urllib.parse.quote(request.path), b"", query,
+                              headers["x-amz-date"], token)
+    return all(headers[name].strip() == value for name, value in expected.items())
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
@@ -122,8 +133,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urllib.parse.urlsplit(self.path)
-        request = Request(urllib.parse.unquote(url.path), dict(urllib.parse.parse_qsl(url.query)),
-                          self.headers)
+        request = Request(urllib.parse.unquote(url.path),
+                          dict(urllib.parse.parse_qsl(url.query, True)), self.headers)
         self.server.requests.append(request)
         status, headers, body = self.server.answer(request)
         self.close_connection = status is None or "Content-Length" in headers
@@ -185,5 +196,5 @@ class Mock(http.server.ThreadingHTTPServer):
             .format(urllib.parse.quote_plus(name, "/"), names[name]) for name in page)
         if len(page) < len(left):
             entries += ("<IsTruncated>true</IsTruncated>"
-                        f"<NextContinuationToken>={page[-1]}</NextContinuationToken>")
+                        f"<NextContinuationToken>={escape(page[-1])}</NextContinuationToken>")
         return f"<ListBucketResult>{entries}<EncodingType>url</EncodingType></ListBucketResult>"

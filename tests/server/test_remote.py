@@ -12,7 +12,7 @@ import images
 import tiffs
 from dicom_files import instance
 from harness import assert_error, eventually, run, serve, succeed
-from stores import SECRET, Mock, environment
+from stores import SECRET, Mock, environment, is_well_signed
 
 COLUMNS, ROWS = 6, 4
 SMALL = images.pattern(40, 30)
@@ -293,10 +293,20 @@ def test_a_certificate_must_be_trusted(tmp_path, configured):
     with Mock({"a.svs": images.slide_of(SMALL)}, tls) as mock:
         assert "certificate" in run("info", "s3://b/a.svs", env=environment(mock.url)).stderr
         assert not mock.requests
-        succeed("info", "s3://b/a.svs", env=environment(
-            mock.url, AWS_CA_BUNDLE=str(certificate), AWS_SESSION_TOKEN="token"))
-        assert "x-amz-security-token" in mock.requests[0].headers["Authorization"]
+        succeed("info", "s3://b/a.svs", env=environment(mock.url, AWS_CA_BUNDLE=str(certificate)))
         configured(path=mock.url + "/a.svs", store={"ca_file": certificate.name}).stop()
+
+
+@pytest.mark.parametrize("token", ["", "to+ken/=", " token "])
+def test_awkward_keys_and_continuation_tokens_are_signed(token):
+    names = ["a+b c.svs", "d=e&f%41.svs", "é~*.svs"]
+    with Mock(dict.fromkeys(names, images.slide_of(SMALL))) as mock:
+        mock.page_size = 1
+        with serve("s3://b", env=environment(mock.url, AWS_SESSION_TOKEN=token)) as server:
+            assert listed(server, "/images?limit=2") == names
+    assert any("+" in request.query.get("continuation-token", "") for request in mock.requests)
+    for request in mock.requests:
+        assert is_well_signed(request, token.strip())
 
 
 @pytest.mark.parametrize("page_size", [1, 3, 1000])
@@ -342,6 +352,9 @@ def test_pages_of_keys_and_of_images_cut_anywhere(configured, page_size):
     ({"path": "s3://b", "store": {"region": "a/b"}}, "region"),
     ({"path": "s3://b", "store": {"endpoint": "127.0.0.1"}}, "endpoint"),
     ({"path": "s3:///a"}, "bucket"),
+    ({"path": "s3://b/../c/"}, '".." segment'),
+    ({"path": "s3://b/a/."}, '".." segment'),
+    ({"path": "http://127.0.0.1:1/a/%2E%2e/b.tif"}, '".." segment'),
 ])
 def test_a_wrong_setting_is_named_and_no_secret_shown(tmp_path, mock, settings, cause):
     (tmp_path / "c.json").write_text(json.dumps(settings))

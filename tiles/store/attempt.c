@@ -1,12 +1,12 @@
 #include "tiles/store/attempt.h"
 
 #include "base/clock.h"
+#include "tiles/store/signature.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define SET(option, value) (lm_curl.easy_setopt(attempt->handle, option, value) == CURLE_OK)
 
 enum {
@@ -86,19 +86,26 @@ static bool add_header(lm_attempt *attempt, const char *name, const char *value)
     return longer != NULL;
 }
 
+static bool add_signature(lm_attempt *attempt)
+{
+    const lm_mount *mount = attempt->transfer->mount;
+    lm_signature signature;
+    const bool ok = lm_sign(mount, attempt->transfer->url, &signature) &&
+                    add_header(attempt, "Authorization", signature.authorization) &&
+                    add_header(attempt, "x-amz-date", signature.date) &&
+                    add_header(attempt, "x-amz-content-sha256", LM_SHA256_OF_NOTHING) &&
+                    add_header(attempt, "x-amz-security-token", mount->remote->session_token);
+    free(signature.authorization);
+    return ok;
+}
+
 static bool add_credentials(lm_attempt *attempt)
 {
     const lm_mount *mount = attempt->transfer->mount;
-    const lm_remote *remote = mount->remote;
     if (!mount->is_s3) {
-        return add_header(attempt, "Authorization", remote->authorization);
+        return add_header(attempt, "Authorization", mount->remote->authorization);
     }
-    return !mount->signing[0] ||
-           (SET(CURLOPT_AWS_SIGV4, mount->signing) &&
-            SET(CURLOPT_USERNAME, remote->access_key_id) &&
-            SET(CURLOPT_PASSWORD, remote->secret_access_key) &&
-            add_header(attempt, "x-amz-content-sha256", SHA256_OF_NOTHING) &&
-            add_header(attempt, "x-amz-security-token", remote->session_token));
+    return !mount->is_signed || add_signature(attempt);
 }
 
 /* If-Match never matches a weak ETag. Every answer's version is compared in any case. */
@@ -130,12 +137,12 @@ static bool set_trust(lm_attempt *attempt)
 static bool set_route(lm_attempt *attempt, uint32_t most_seconds)
 {
     const char *proxy = attempt->transfer->mount->remote->proxy;
-    return SET(CURLOPT_URL, attempt->transfer->url) && SET(CURLOPT_PATH_AS_IS, 1L) &&
-           SET(CURLOPT_PROTOCOLS_STR, "http,https") && SET(CURLOPT_PROXY, proxy ? proxy : "") &&
-           SET(CURLOPT_NOPROXY, "") && SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
-           SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_TIMEOUT, (long)most_seconds) &&
-           SET(CURLOPT_QUICK_EXIT, 1L) && SET(CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER) &&
-           SET(CURLOPT_USERAGENT, "lamella") && set_trust(attempt);
+    return SET(CURLOPT_URL, attempt->transfer->url) && SET(CURLOPT_PROTOCOLS_STR, "http,https") &&
+           SET(CURLOPT_PROXY, proxy ? proxy : "") && SET(CURLOPT_NOPROXY, "") &&
+           SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(CURLOPT_NOSIGNAL, 1L) &&
+           SET(CURLOPT_TIMEOUT, (long)most_seconds) && SET(CURLOPT_QUICK_EXIT, 1L) &&
+           SET(CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER) && SET(CURLOPT_USERAGENT, "lamella") &&
+           set_trust(attempt);
 }
 
 lm_attempt *lm_attempt_create(lm_transfer *transfer, uint32_t most_seconds)

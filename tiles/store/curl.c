@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 enum {
-    OLDEST_VERSION = 0x075700 /* 7.87 signs the payload's hash that S3 asks for */
+    OLDEST_VERSION = 0x075800 /* for CURLU_PUNYCODE */
 };
 
 lm_curl_functions lm_curl;
@@ -36,7 +36,7 @@ static void load(void)
     library = library ? library : dlopen("libcurl-gnutls.so.4", RTLD_LAZY);
     if (!library || !find_functions(library) ||
         lm_curl.version_info(CURLVERSION_NOW)->version_num < OLDEST_VERSION) {
-        lm_error_set(&load_failure, LM_ERROR_UNSUPPORTED, "URLs need libcurl 7.87 or later");
+        lm_error_set(&load_failure, LM_ERROR_UNSUPPORTED, "URLs need libcurl 7.88 or later");
     } else if (lm_curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         lm_error_set(&load_failure, LM_ERROR_IO, "libcurl does not start");
     }

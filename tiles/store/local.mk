@@ -7,5 +7,6 @@ libcore_la_SOURCES += \
   tiles/store/keys.c tiles/store/keys.h \
   tiles/store/mount.c tiles/store/mount.h \
   tiles/store/settings.h \
+  tiles/store/signature.c tiles/store/signature.h \
   tiles/store/store.c tiles/store/store.h \
   tiles/store/walk.c tiles/store/walk.h

@@ -87,6 +87,19 @@ bool lm_mount_may_follow(const lm_mount *mount, const char *url, bool *is_own)
     return *is_own;
 }
 
+/* libcurl would resolve it, which may lead to another bucket. */
+static bool has_dot_segment(const char *path)
+{
+    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
+        const size_t length = strcspn(path, "/");
+        if (length <= 2 && strspn(path, ".") == length) {
+            return true;
+        }
+        path += length;
+    }
+    return false;
+}
+
 static bool set_prefix(lm_mount *mount, const char *path, lm_error *error)
 {
     path += *path == '/';
@@ -97,6 +110,9 @@ static bool set_prefix(lm_mount *mount, const char *path, lm_error *error)
     stpcpy(prefix, path);
     if (!mount->is_s3 && !lm_percent_decode(prefix, false)) {
         return lm_fail(error, LM_ERROR_ARGUMENT, "a percent sign in a URL is written %%25");
+    }
+    if (has_dot_segment(prefix)) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "a URL may hold no \".\" or \"..\" segment");
     }
     char *name = basename(prefix);
     stpcpy(mount->single, name);
@@ -151,9 +167,7 @@ static bool place_bucket(lm_mount *mount, size_t length, lm_error *error)
     if (!check_bucket(remote, region, length, error)) {
         return false;
     }
-    if (remote->access_key_id) {
-        snprintf(mount->signing, sizeof mount->signing, "aws:amz:%s:s3", region);
-    }
+    mount->is_signed = remote->access_key_id != NULL;
     char *root;
     const int size =
         print_bucket_url(&root, remote, region, authority_of(remote->url), (int)length);
@@ -222,7 +236,7 @@ bool lm_mount_allows(const lm_mount *mount, const char *path)
            (mount->is_s3 || !strchr(path, '\\'));
 }
 
-/* Older versions of libcurl sign a URL as it stands. So it is written in the signature's canonical
+/* A URL is signed as it stands. So it is written in the signature's canonical
  * form: all that is reserved is escaped in upper case, and parameters are in order. */
 static void write_escaped(FILE *stream, const char *text, const char *plain)
 {

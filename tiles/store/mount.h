@@ -12,13 +12,12 @@ enum {
 /* Constant once the store is open. */
 typedef struct {
     const lm_remote *remote;
-    bool is_s3;
+    bool is_s3, is_signed;
     /* A server that will not list answers 403 for what is not there. */
     bool unlisted;
     char *root; /* the URL that a key is appended to, with a final slash */
     char origin[LM_ORIGIN_SIZE];
     const char *region;
-    char signing[96];            /* for libcurl, or "" for no signature */
     char prefix[LM_MAX_KEY + 2]; /* of its keys: "", or with a final slash */
     char single[LM_MAX_KEY + 1]; /* the name of its one image, or "" */
 } lm_mount;
