@@ -77,6 +77,7 @@ const lm_j2k_info *lm_j2k_describe(const lm_j2k *j2k);
 /* What a JP2 file's boxes make of its components. */
 typedef struct {
     uint16_t colours[3], alpha; /* components, from 1; 0 where there is none */
+    bool alpha_promoted;        /* it has 1 bit beside colours of 8, and is still stretched */
     uint32_t palette_size;      /* 0 unless its colours have 8 bits */
     uint8_t palette[1024][4];   /* RGBA */
 } lm_j2k_mapping;

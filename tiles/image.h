@@ -39,6 +39,7 @@ typedef struct {
     const char *name;     /* NULL if the file has none */
     uint32_t tint;        /* 0xRRGGBB in which a fluorescence channel is shown, or 0 */
     double scale, offset; /* a stored value v means v * scale + offset; scale is 0 where unknown */
+    uint32_t precision;   /* 0 if it is the image's */
 } lm_band;
 
 /* A picture beside the pyramid. */

@@ -101,6 +101,7 @@ typedef struct {
     const char *name;     /* or NULL */
     double scale, offset; /* a stored value v means v * scale + offset */
     uint32_t tint;        /* 0xRRGGBB of a fluorescence channel, or 0 */
+    uint32_t bits;        /* the image's, or under LAMELLA_OPEN_UNMAPPED perhaps fewer */
 } lamella_band;
 
 typedef struct {
@@ -164,7 +165,8 @@ enum {
     /* Most of the image will be read, so a large JPEG 2000 codestream is cut into larger tiles. */
     LAMELLA_OPEN_WHOLE = 4,
     /* Bands are the file's samples, in its order and with its values: alpha is one of them, and a
-     * JP2 file's palette is not applied. Only a mask of its own is then `has_mask`. */
+     * JP2 file's palette is not applied. Only a mask of its own is then `has_mask`. A JP2
+     * file's 1-bit alpha beside 8-bit colours is 0 or 255. */
     LAMELLA_OPEN_UNMAPPED = 8,
 };
 

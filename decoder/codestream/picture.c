@@ -343,8 +343,15 @@ bool lm_picture_unmap(lm_j2k_info *info, lm_picture *picture, lm_j2k_mapping *ma
             mapping->alpha = (uint16_t)(channels[info->picture.bands].component + 1);
         }
     }
+    const lm_picture_channel last = channels[info->picture.bands + info->picture.alpha - 1];
     for (uint32_t c = 0; c < info->component_count; c++) {
         channels[c] = lm_direct_channel(info, c);
+    }
+    /* As in GDAL's drivers, since few programs would take 1 for opaque. */
+    mapping->alpha_promoted = mapping->alpha && last.precision == 1 &&
+                              info->picture.type == LM_SAMPLE_U8 && info->precision == 8;
+    if (mapping->alpha_promoted) {
+        channels[last.component] = last;
     }
     info->has_palette = false;
     const channel_list list = {.info = info, .channels = channels, .count = info->component_count};

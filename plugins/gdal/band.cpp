@@ -12,10 +12,9 @@ static Dataset *overview_of(const Dataset &level, int index)
 // GDAL packs a GeoTIFF to its source's NBITS, bit by bit on one thread. For Sentinel-2's 15 that
 // takes far longer than decoding, saves a sixteenth, and gives a file that few programs read. With
 // alpha, NBITS also says which value is opaque.
-static bool tells_bits(const lamella_info &info, GDALDataType type)
+static bool tells_bits(const lamella_info &info, uint32_t bits, GDALDataType type)
 {
-    const int bits = static_cast<int>(info.bits);
-    return bits < GDALGetDataTypeSizeBits(type) &&
+    return static_cast<int>(bits) < GDALGetDataTypeSizeBits(type) &&
            (bits <= 12 || bits > 16 || info.alpha_band != 0);
 }
 
@@ -33,8 +32,9 @@ Band::Band(Dataset &level, int number) : level_(level), described_(level.info.ba
     if (info.type == LAMELLA_INT8 && eDataType == GDT_Byte) {
         GDALRasterBand::SetMetadataItem("PIXELTYPE", "SIGNEDBYTE", "IMAGE_STRUCTURE");
     }
-    if (tells_bits(info, eDataType)) {
-        GDALRasterBand::SetMetadataItem("NBITS", CPLSPrintf("%u", info.bits), "IMAGE_STRUCTURE");
+    if (tells_bits(info, described_.bits, eDataType)) {
+        GDALRasterBand::SetMetadataItem("NBITS", CPLSPrintf("%u", described_.bits),
+                                        "IMAGE_STRUCTURE");
     }
 }
 

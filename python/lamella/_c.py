@@ -47,7 +47,7 @@ class Level(Structure):
 
 
 class Band(Structure):
-    _fields_ = fields((c_char_p, "name"), (c_double, "scale offset"), (c_uint32, "tint"))
+    _fields_ = fields((c_char_p, "name"), (c_double, "scale offset"), (c_uint32, "tint bits"))
 
 
 class Property(Structure):

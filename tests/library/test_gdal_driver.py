@@ -53,6 +53,10 @@ def bands_of(dataset):
     return [dataset.GetRasterBand(number + 1) for number in range(dataset.RasterCount)]
 
 
+def bits_of(band):
+    return band.GetMetadataItem("NBITS", "IMAGE_STRUCTURE")
+
+
 def describe(band):
     table = band.GetColorTable()
     return (band.DataType, band.XSize, band.YSize, band.Checksum(), band.GetColorInterpretation(),
@@ -86,8 +90,6 @@ SOURCES = {
     "signed": (DEEP[..., 0].astype(np.int16) - 2000, "", {}),
     "alpha": (RGB, "-b 1 -b 2 -b 3 -b 1 -colorinterp red,green,blue,alpha", {}),
     "12-bit alpha": (DEEP, "-b 1 -b 2 -colorinterp gray,alpha -co NBITS=12", {}),
-    "1-bit alpha": (RGB, "-b 1 -b 2 -b 3 -b mask -colorinterp red,green,blue,alpha "
-                         "-co 1BIT_ALPHA=YES", {"mask": RGB[..., 0] > 127}),
     "bgr and infrared": (DEEP, "-b 1 -b 2 -b 3 -b 1 -colorinterp blue,green,red,undefined", {}),
     "alpha first": (RGB, "-b 1 -b 2 -b 3 -b 2 -colorinterp alpha,red,green,blue", {}),
     "palette": (RGB[..., 0], "", {"palette": COLOURS}),
@@ -104,6 +106,28 @@ def test_a_lossless_jp2_is_as_with_jp2openjpeg(tmp_path, kind):
     creation = "".join(f" -co {option}" for option in LOSSLESS + SMALL_TILES)
     gdal.Translate(str(path), str(source), options=f"-srcwin 0 0 300 260 {options}{creation}")
     assert_alike(path)
+
+
+def jp2_of_depths(depths):
+    """Its last channel is alpha. A lossless stream's depth decides only its DC level shift."""
+    depths = np.array(depths)
+    pixels = np.random.default_rng(1).integers(0, 1 << depths, (70, 90, len(depths)))
+    data = bytearray(images.jp2((pixels + 128 - (1 << depths - 1)).astype(np.uint8)))
+    first = data.index(b"\xff\x4f\xff\x51") + 42
+    data[first:first + 3 * len(depths):3] = bytes((depths - 1).tolist())
+    return data
+
+
+@pytest.mark.parametrize("depths, opaque", [
+    ((8, 8, 8, 1), 255), ((8, 1), 255), ((8, 8, 8, 4), 15), ((5, 6, 5, 1), 1), ((4, 8), 255)])
+def test_bands_may_differ_in_depth(tmp_path, depths, opaque):
+    path = tmp_path / "a.jp2"
+    path.write_bytes(jp2_of_depths(depths))
+    ours, theirs = both(path)
+    assert bands_of(ours)[-1].ReadAsArray().max() == opaque
+    assert ours.ReadRaster() == theirs.ReadRaster()
+    for mine, other in zip(bands_of(ours), bands_of(theirs)):
+        assert describe(mine) == describe(other) and bits_of(mine) == bits_of(other)
 
 
 @pytest.mark.parametrize("pixels, extras", [
@@ -188,7 +212,7 @@ def test_a_slide_has_its_pixels_and_none_of_its_text(tmp_path, claiming):
     slide = gdal.Open(str(tmp_path / "slide.SVS"))
     assert slide.GetDriver().ShortName == "LAMELLA"
     assert (slide.ReadAsArray(interleave="pixel") == pixels).all()
-    assert "Aperio" not in gdal.Info(slide, allMetadata=True, extraMDDomains=["all"], stats=True)
+    assert "Aperio" not in gdal.Info(slide, extraMDDomains=["all"], stats=True)
     del slide
     assert os.listdir(tmp_path) == ["slide.SVS"]
 
@@ -207,7 +231,7 @@ def test_bits_are_told_only_where_they_are_worth_packing(tmp_path, options, told
     gdal.Translate(path, str(write(tmp_path / "a.tif", DEEP[:64, :64])),
                    options="-of JP2OpenJPEG " + options)
     dataset = gdal.Open(f"LAMELLA:{path}")
-    assert dataset.GetRasterBand(1).GetMetadataItem("NBITS", "IMAGE_STRUCTURE") == told
+    assert bits_of(dataset.GetRasterBand(1)) == told
 
 
 def test_what_it_cannot_read_is_left_to_other_drivers(scene, tmp_path, claiming):

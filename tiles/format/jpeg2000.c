@@ -130,6 +130,18 @@ static const char *name_format(const lm_j2k_info *info)
     return info->ht ? "jph" : "jp2";
 }
 
+static bool describe_components(lm_image_file *file, const lm_j2k_mapping *mapping, lm_error *error)
+{
+    const lm_j2k_info *info = info_of(file);
+    lm_band *bands = lm_image_keep(file, info->component_count * sizeof *bands, error);
+    for (uint32_t c = 0; bands && c < info->component_count; c++) {
+        const bool promoted = mapping->alpha_promoted && c + 1 == mapping->alpha;
+        bands[c] = (lm_band){.precision = promoted ? 0 : info->components[c].precision};
+    }
+    file->image.bands = bands;
+    return bands != NULL;
+}
+
 /* What the boxes would have done to the components is left to the caller, as a description. */
 static bool unmap(lm_image_file *file, lm_j2k *j2k, lm_error *error)
 {
@@ -137,6 +149,9 @@ static bool unmap(lm_image_file *file, lm_j2k *j2k, lm_error *error)
     lm_j2k_mapping mapping;
     if (!lm_j2k_unmap(j2k, &mapping)) {
         return true;
+    }
+    if (!describe_components(file, &mapping, error)) {
+        return false;
     }
     image->alpha_band = mapping.alpha;
     for (size_t i = 0; i < 3 && mapping.colours[i] > 0; i++) {

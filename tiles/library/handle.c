@@ -24,8 +24,8 @@ static lamella_band *list_bands(const lm_image *image)
     lamella_band *bands = calloc(image->picture.bands, sizeof *bands);
     for (size_t i = 0; bands && i < image->picture.bands; i++) {
         const lm_band band = image->bands ? image->bands[i] : (lm_band){0};
-        bands[i] =
-            (lamella_band){band.name, band.scale != 0 ? band.scale : 1, band.offset, band.tint};
+        bands[i] = (lamella_band){band.name, band.scale != 0 ? band.scale : 1, band.offset,
+                                  band.tint, band.precision ? band.precision : image->precision};
     }
     return bands;
 }
