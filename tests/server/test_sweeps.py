@@ -132,6 +132,10 @@ class Victim:
         charged = self.order("drain")
         return charged, self.has_store or len(os.listdir(f"/proc/{self.server.process.pid}/fd"))
 
+    def holdings_within(self, baseline):
+        holdings = self.holdings()
+        return all(now <= before for now, before in zip(holdings, baseline)) and holdings
+
     def is_idle(self):
         lines = self.ask("/metrics").body.splitlines()
         return all(line.endswith(b" 0") for line in lines
@@ -190,7 +194,8 @@ def sweep(victim, url, sound, kind, count):
     baseline = victim.holdings()
     for first in itertools.count(1):
         struck = strike(victim, url, sound, (kind, first, count))
-        eventually(lambda: victim.holdings() == baseline)
+        # The baseline may only fall: a download lets go of its image just after its last byte.
+        baseline = eventually(lambda: victim.holdings_within(baseline))
         if not struck:
             eventually(victim.is_idle)
             print(first - 1, "faults")
