@@ -179,7 +179,7 @@ void *lm_on_target(void *context, const char *target, struct MHD_Connection *con
 {
     (void)context;
     (void)connection;
-    char *query = strchr(target, '?');
+    char *query = (char *)strchr(target, '?');
     size_t count = 0;
     for (const char *mark = query; mark; mark = strchr(mark + 1, '&')) {
         count++;

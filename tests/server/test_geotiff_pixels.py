@@ -98,11 +98,19 @@ def test_a_cogs_masks_go_with_their_levels(tmp_path, compression):
 
 
 @pytest.mark.parametrize("mask", [False, True])
-def test_overviews_and_a_mask_beside_the_file(tmp_path, mask):
+def test_overviews_and_a_mask_beside_the_file(tmp_path, monkeypatch, mask):
+    monkeypatch.setenv("GDAL_TIFF_INTERNAL_MASK", "NO")
     path = write(tmp_path / "é a.TIF", RGB, mask=mask)
     gdal.Open(str(path)).BuildOverviews("NEAREST", [2, 3])
     assert len(list(tmp_path.glob("*.ovr"))) == 1 + mask and len(info(path)["levels"]) == 3
     assert_like_gdal(path)
+
+
+def test_overviews_that_lack_the_mask_are_done_without(tmp_path, monkeypatch):
+    monkeypatch.setenv("GDAL_TIFF_INTERNAL_MASK", "YES")
+    path = write(tmp_path / "a.tif", RGB, mask=True)
+    gdal.GetDriverByName("GTiff").Create(f"{path}.ovr", 75, 55, 3)
+    assert sizes(info(path)) == [(150, 110)] and np.array_equal(opacity(path), VALID * 255)
 
 
 def test_damaged_overviews_are_done_without_and_a_damaged_mask_is_not(tmp_path):
@@ -122,7 +130,8 @@ def opacity(path):
     ("float32", -3.402823e38, np.finfo("float32").min), ("float64", -1.7976931348623157e308, None),
 ])
 def test_nodata_is_transparent(tmp_path, kind, nodata, value):
-    pixels = np.where(VALID, RGB[..., 1] + 1, nodata if value is None else value).astype(kind)
+    pixels = (RGB[..., 1] + 1).astype(kind)
+    pixels[~VALID] = nodata if value is None else value
     assert np.array_equal(opacity(write(tmp_path / "a.tif", pixels, nodata=nodata)), VALID * 255)
 
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <expat.h>
 #include <iconv.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -100,12 +101,17 @@ static void on_text(void *context, const char *text, int length)
     state->length += taken;
 }
 
+#if XML_MAJOR_VERSION == 2 && XML_MINOR_VERSION < 9
+#define XML_GetCurrentLineNumber64 (uint64_t) XML_GetCurrentLineNumber
+#define XML_GetCurrentColumnNumber64 (uint64_t) XML_GetCurrentColumnNumber
+#endif
+
 static bool fail_syntax(XML_Parser expat, lm_error *error)
 {
     const enum XML_Error code = XML_GetErrorCode(expat);
     return lm_fail(error, code == XML_ERROR_NO_MEMORY ? LM_ERROR_BUSY : LM_ERROR_DAMAGED,
-                   "the XML is not well-formed at line %lu, column %lu: %s",
-                   XML_GetCurrentLineNumber(expat), XML_GetCurrentColumnNumber(expat),
+                   "the XML is not well-formed at line %" PRIu64 ", column %" PRIu64 ": %s",
+                   XML_GetCurrentLineNumber64(expat), XML_GetCurrentColumnNumber64(expat),
                    XML_ErrorString(code));
 }
 
