@@ -12,6 +12,8 @@
 #include <immintrin.h>
 #endif
 
+#define HAVE_12_BITS (LIBJPEG_TURBO_VERSION_NUMBER >= 3000000)
+
 enum {
     /* Each scan is a pass over the whole picture, however few bytes it has. */
     MAX_SCANS = 100,
@@ -92,6 +94,17 @@ static void read_rows(j_decompress_ptr codec, uint8_t *pixels, size_t pitch, uin
     }
 }
 
+#if HAVE_12_BITS
+static void read_12_bits(j_decompress_ptr codec, J12SAMPLE *samples)
+{
+    jpeg_start_decompress(codec);
+    while (codec->output_scanline < codec->output_height) {
+        J12SAMPROW row = samples + codec->output_scanline * pitch_of(codec);
+        jpeg12_read_scanlines(codec, &row, 1);
+    }
+}
+#endif
+
 #if LM_HAVE_AVX2
 /* Each component is first shuffled so that its samples lie in the lanes where the three vectors of
  * the result want them. */
@@ -139,6 +152,12 @@ static void read_planes(j_decompress_ptr codec, uint8_t *pixels)
 
 static void read_pixels(j_decompress_ptr codec, uint8_t *pixels)
 {
+#if HAVE_12_BITS
+    if (codec->data_precision == 12) {
+        read_12_bits(codec, (J12SAMPLE *)pixels);
+        return;
+    }
+#endif
 #if LM_HAVE_AVX2
     if (can_read_planes(codec)) {
         codec->raw_data_out = TRUE;
@@ -180,7 +199,8 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
     read_headers(codec, bytes, size, expected);
     /* The size of `pixels` rests on our own reading of the markers. */
     if (codec->image_width != info->width || codec->image_height != info->height ||
-        codec->num_components != (int)info->components) {
+        codec->num_components != (int)info->components ||
+        codec->data_precision != (int)info->precision) {
         ERREXIT(codec, JERR_SOF_DUPLICATE);
     }
     codec->jpeg_color_space = codec->out_color_space = JCS_UNKNOWN;
@@ -199,6 +219,13 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
     }
     jpeg_finish_decompress(codec);
     return true;
+}
+
+bool lm_jpeg_check_precision(uint32_t bits, lm_error *error)
+{
+    return bits == 8 || (bits == 12 && HAVE_12_BITS) ||
+           lm_fail(error, LM_ERROR_UNSUPPORTED, "%u-bit JPEG is not supported%s", bits,
+                   bits == 12 ? ": it needs a build with libjpeg-turbo 3" : "");
 }
 
 bool lm_jpeg_decode(const uint8_t *bytes, size_t size, const lm_jpeg_expectation *expected,

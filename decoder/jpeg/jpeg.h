@@ -20,7 +20,7 @@ typedef enum {
 
 /* What a container says of a tile. */
 typedef struct {
-    lm_layout picture; /* 8-bit, at full resolution; a stream that differs is damaged */
+    lm_layout picture; /* unsigned, at full resolution; a stream that differs is damaged */
     /* Halvings. A reduced pixel lies in the middle of the pixels that it stands for. */
     uint32_t reduction;
     lm_jpeg_colour colour;
@@ -29,12 +29,15 @@ typedef struct {
 } lm_jpeg_expectation;
 
 typedef struct {
-    uint32_t width, height, components;
+    uint32_t width, height, components, precision;
     bool subsampled, marked_ycbcr;
-    bool common; /* sequential and Huffman-coded, so that every browser shows it */
+    bool common; /* 8-bit, sequential and Huffman-coded, so that every browser shows it */
 } lm_jpeg_info;
 
-/* Reads the markers up to the first scan. 12-bit and lossless streams are LM_ERROR_UNSUPPORTED. */
+/* Fails, with LM_ERROR_UNSUPPORTED, unless this libjpeg decodes samples of so many bits. */
+bool lm_jpeg_check_precision(uint32_t bits, lm_error *error);
+
+/* Reads the markers up to the first scan. Lossless streams are LM_ERROR_UNSUPPORTED. */
 bool lm_jpeg_describe(const uint8_t *bytes, size_t size, lm_jpeg_info *info, lm_error *error);
 
 /* The same, and fails unless the stream is that picture. */

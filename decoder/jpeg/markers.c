@@ -64,19 +64,19 @@ static bool read_frame(segment frame, lm_jpeg_info *info, lm_error *error)
         return lm_fail(error, LM_ERROR_UNSUPPORTED,
                        "lossless and hierarchical JPEG are not supported");
     }
-    if (bytes[4] != 8) {
-        return lm_fail(error, bytes[4] == 12 ? LM_ERROR_UNSUPPORTED : LM_ERROR_DAMAGED,
-                       "%u-bit JPEG is not supported", bytes[4]);
+    info->precision = bytes[4];
+    if (info->precision != 8 && info->precision != 12) {
+        return lm_fail(error, LM_ERROR_DAMAGED, "%u-bit JPEG is not supported", info->precision);
     }
     info->height = two_bytes(bytes + 5);
     info->width = two_bytes(bytes + 7);
     info->components = bytes[9];
     info->subsampled = info->components == 3 && (bytes[11] != bytes[14] || bytes[11] != bytes[17]);
-    info->common = frame.code <= SOF_EXTENDED;
+    info->common = frame.code <= SOF_EXTENDED && info->precision == 8;
     if (info->components == 3 && bytes[10] == 'R' && bytes[13] == 'G' && bytes[16] == 'B') {
         info->marked_ycbcr = false;
     }
-    return true;
+    return lm_jpeg_check_precision(info->precision, error);
 }
 
 static void read_colour_marker(segment found, lm_jpeg_info *info)
@@ -108,13 +108,21 @@ bool lm_jpeg_describe(const uint8_t *bytes, size_t size, lm_jpeg_info *info, lm_
     return lm_fail(error, LM_ERROR_DAMAGED, "the JPEG headers are truncated or damaged");
 }
 
+static bool check_type(const lm_jpeg_info *info, const lm_layout *picture, lm_error *error)
+{
+    return picture->type == (info->precision == 8 ? LM_SAMPLE_U8 : LM_SAMPLE_U16) ||
+           lm_fail(error, LM_ERROR_UNSUPPORTED,
+                   "%u-bit JPEG is not supported for samples of another size or with a sign",
+                   info->precision);
+}
+
 bool lm_jpeg_check(const uint8_t *bytes, size_t size, const lm_layout *picture, lm_jpeg_info *info,
                    lm_error *error)
 {
     const uint32_t samples = (uint32_t)picture->bands + picture->alpha;
-    return lm_jpeg_describe(bytes, size, info, error) &&
+    return lm_jpeg_describe(bytes, size, info, error) && check_type(info, picture, error) &&
            ((info->width == picture->width && info->height == picture->height &&
-             info->components == samples && picture->type == LM_SAMPLE_U8) ||
+             info->components == samples) ||
             lm_fail(error, LM_ERROR_DAMAGED,
                     "the JPEG stream is %u x %u with %u components, and should be %u x %u with %u",
                     info->width, info->height, info->components, picture->width, picture->height,

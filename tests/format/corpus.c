@@ -94,8 +94,6 @@ END_TEST
 
 START_TEST(other_real_files_are_refused_with_the_reason)
 {
-    test_expect_refusal(&folder, "slides/rand_uint16.ome.tiff", LM_ERROR_UNSUPPORTED,
-                        "12-bit JPEG");
     test_expect_refusal(&folder, "pixels/he-breast-example1-1024.png", LM_ERROR_UNSUPPORTED, "PNG");
 }
 END_TEST

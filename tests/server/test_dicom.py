@@ -15,6 +15,7 @@ import images
 from dicom_files import (EXPLICIT, HTJ2K, IMPLICIT, J2K, JPEG, Encapsulated, encapsulate, instance,
                          item, jpeg, place, tiles_of)
 from slide_checks import ask_reference, describe, difference, listed, region, write
+from tiffs import has_12_bit_jpeg
 
 PIXELS = images.pattern(90, 50)
 HALF = PIXELS[::2, ::2]
@@ -208,6 +209,26 @@ def test_jpeg_frames_are_rgb_only_where_nothing_says_otherwise(archive):
     rgb = {"syntax": JPEG, "PhotometricInterpretation": "RGB"}
     assert difference(archive.read(instance(PIXELS, code=unmarked_rgb, **rgb)), PIXELS) <= 2
     assert difference(archive.read(instance(PIXELS, **rgb)), through_jpeg(PIXELS)) == 0
+
+
+CODE_12_BITS = """
+import imagecodecs, numpy as np
+stream = imagecodecs.jpeg8_encode(np.load(sys.argv[1]), 95, bitspersample=12)
+result = bytes(stream), imagecodecs.jpeg8_decode(stream).tolist()
+"""
+
+
+def test_12_bit_jpeg_frames(archive, tmp_path):
+    pixels = images.pattern(256, 256).astype(np.uint16) * 16
+    np.save(tmp_path / "a.npy", pixels)
+    stream, decoded = ask_reference(CODE_12_BITS, tmp_path / "a.npy")
+    name = archive.add(instance(pixels, 256, syntax=JPEG, code=lambda _: stream, BitsStored=12))
+    reply = archive.server.get(f"/region/{name}?format=npy")
+    if not has_12_bit_jpeg():
+        return harness.assert_error(reply, 415, "12-bit JPEG")
+    assert np.array_equal(np.load(io.BytesIO(reply.body)), decoded)
+    shown = archive.server.get(f"/tiles/{name}/0/0/0.jpg?rescale=0,4095").pixels()
+    assert np.abs(shown - pixels / 16).mean() < 8
 
 
 def test_jpeg_frames_pass_through(archive):
@@ -442,7 +463,7 @@ REFUSALS = [
     ({"syntax": J2K, "TransferSyntaxUID": "1.2.840.10008.1.2.4.80"}, 415, "1.2.4.80"),
     ({"TransferSyntaxUID": "1.2.840.10008.1.2.2"}, 415, "big-endian"),
     ({"PhotometricInterpretation": "PALETTE COLOR"}, 415, "PALETTE COLOR"),
-    ({"syntax": JPEG, "BitsAllocated": 16, "BitsStored": 12}, 415, "12-bit JPEG"),
+    ({"syntax": JPEG, "BitsAllocated": 16, "BitsStored": 16}, 415, "16-bit JPEG"),
     ({"Rows": 9000}, 413, "limit of 8192"),
     ({"PrivateSequence": nested(40), "undefined": True}, 413, "nesting"),
 ]

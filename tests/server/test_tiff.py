@@ -74,6 +74,22 @@ def test_what_tifffile_writes_is_read_alike(tmp_path, name):
     assert_like_tifffile(path, tolerance)
 
 
+def assert_served_if_libjpeg_can(path):
+    if tiffs.has_12_bit_jpeg():
+        assert_like_tifffile(path, 3)
+        assert info(path)["bits"] == 12 and np.ptp(tiffs.shown(path)[..., :3]) > 128
+    else:
+        assert_refused(path, 415, "12-bit JPEG")
+
+
+@pytest.mark.parametrize("pixels, options", [
+    (RGB, {**COLOUR, **TILED}), (RGB, {**COLOUR, "rowsperstrip": 32}), (RGB[..., 0], TILED),
+    (RGB.transpose(2, 0, 1), {**PLANAR, **TILED})])
+def test_12_bit_jpeg(tmp_path, pixels, options):
+    page = pixels.astype(np.uint16) * 16, {**options, "compression": "jpeg", "bitspersample": 12}
+    assert_served_if_libjpeg_can(tiffs.write_with_tifffile(tmp_path / "a.tif", [page]))
+
+
 @pytest.mark.parametrize("options", [
     "compression=jpeg,Q=75", "compression=jpeg,Q=95,subifd",
     "compression=lzw,bigtiff,depth=onepixel",
@@ -150,7 +166,7 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_data(tmp_path):
 
 @pytest.mark.parametrize("tags, cause", [
     ({tiffs.COMPRESSION: 50002}, "jpeg xl"),
-    ({tiffs.COMPRESSION: 7, tiffs.BITS: [12] * 3}, "12-bit"),
+    ({tiffs.COMPRESSION: 7, tiffs.BITS: [16] * 3}, "16-bit JPEG"),
     ({tiffs.BITS: [48] * 3}, "48-bit"), ({tiffs.PHOTOMETRIC: 32803}, "photometric"),
 ])
 def test_what_cannot_be_read_is_a_415_that_says_why(tmp_path, tags, cause):
@@ -258,5 +274,5 @@ def test_real_slides_match_openslide(name):
 
 
 @needs_corpus
-def test_the_real_12_bit_jpeg_is_a_415():
-    assert_refused(CORPUS / "slides/rand_uint16.ome.tiff", 415, "12-bit JPEG")
+def test_the_real_12_bit_jpeg():
+    assert_served_if_libjpeg_can(CORPUS / "slides/rand_uint16.ome.tiff")

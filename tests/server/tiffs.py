@@ -197,6 +197,10 @@ def write_with_tifffile(path, pages, **options):
     return path
 
 
+def has_12_bit_jpeg():
+    return subprocess.run(["pkg-config", "libjpeg >= 3"]).returncode == 0
+
+
 def read_with(library, path):
     """Its answer, and its arrays by name."""
     with tempfile.NamedTemporaryFile(suffix=".npz") as out:

@@ -1,5 +1,7 @@
 #include "tiles/format/dicom/instance.h"
 
+#include "decoder/jpeg/jpeg.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -393,7 +395,12 @@ static bool choose_samples(const reading *state, lm_error *error)
                        "BitsStored is %u, which contradicts BitsAllocated %u", instance->precision,
                        state->bits);
     }
-    const bool bytes_only = instance->codec == LM_DICOM_JPEG ||
+    const bool deep_jpeg = instance->codec == LM_DICOM_JPEG && state->bits == 16 &&
+                           instance->precision > 8 && !state->is_signed;
+    if (deep_jpeg && !lm_jpeg_check_precision(LM_MAX(instance->precision, 12), error)) {
+        return false;
+    }
+    const bool bytes_only = (instance->codec == LM_DICOM_JPEG && !deep_jpeg) ||
                             (instance->codec == LM_DICOM_NATIVE && instance->photometric[0] == 'Y');
     if ((state->bits != 8 && state->bits != 16) ||
         (bytes_only && (state->bits != 8 || state->is_signed))) {

@@ -209,7 +209,8 @@ static bool add_level(const opening *state, const lm_dicom_level *level, lm_erro
                    .codec = coding.codec,
                    .reductions = coding.reductions,
                    .on_host = level->composed || first->codec != LM_DICOM_J2K,
-                   .stores_jpeg = !level->composed && first->codec == LM_DICOM_JPEG,
+                   .stores_jpeg = !level->composed && first->codec == LM_DICOM_JPEG &&
+                                  first->frame.type == LM_SAMPLE_U8,
                    .sparse = true};
     return true;
 }

@@ -137,7 +137,8 @@ static lm_level describe_level(const lm_image_file *file, const lm_tiff_level *s
                       .tile_height = storage->tile_height,
                       .codec = coding->codec,
                       .on_host = !stored->direct || raster->kind != LM_RASTER_J2K,
-                      .stores_jpeg = stored->direct && raster->kind == LM_RASTER_JPEG};
+                      .stores_jpeg =
+                          stored->direct && raster->kind == LM_RASTER_JPEG && storage->bits == 8};
     if (stored->direct) {
         const uint32_t halvings = (uint32_t)lm_ctz(level.tile_width | level.tile_height);
         level.reductions = LM_MIN(coding->reductions, halvings);

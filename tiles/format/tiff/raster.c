@@ -78,8 +78,7 @@ static bool check_compression(const lm_tiff_storage *storage, lm_error *error)
 {
     const uint16_t compression = storage->compression;
     if (is_jpeg(compression)) {
-        return storage->bits == 8 ||
-               lm_fail(error, LM_ERROR_UNSUPPORTED, "%u-bit JPEG is not supported", storage->bits);
+        return lm_jpeg_check_precision(storage->bits, error);
     }
     return is_j2k(compression) || lm_tiff_codec_exists(compression) ||
            lm_fail(error, LM_ERROR_UNSUPPORTED, "compression %u (%s) is not supported", compression,
@@ -125,10 +124,11 @@ static lm_raster_kind choose_kind(const lm_raster *raster)
     if (strip > MIN_STREAMED_BYTES && lm_strip_can_stream(compression) && !storage->reversed_bits) {
         return LM_RASTER_STREAMED;
     }
-    /* libtiff decodes WebP and LERC whole, swaps 24-bit samples, and does not know JPEG by its
-     * other number. */
+    /* libtiff decodes WebP and LERC whole, swaps 24-bit samples, does not know JPEG by its
+     * other number, and may lack it in 12 bits. */
     if (strip > MIN_SCANNED_BYTES && storage->bits != 24 && compression != COMPRESSION_WEBP &&
-        compression != COMPRESSION_LERC && compression != LM_TIFF_LOSSY_JPEG) {
+        compression != COMPRESSION_LERC && compression != LM_TIFF_LOSSY_JPEG &&
+        !(is_jpeg(compression) && storage->bits == 12)) {
         return LM_RASTER_SCANNED;
     }
     return is_jpeg(compression) ? LM_RASTER_JPEG : LM_RASTER_LIBTIFF;
