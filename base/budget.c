@@ -144,3 +144,21 @@ size_t lm_budget_peak(const lm_budget *budget)
 {
     return atomic_load(&budget->peak);
 }
+
+void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes)
+{
+    lm_error_set(error, LM_ERROR_LIMIT,
+                 "this needs about %zu MiB at once, which the budget of %zu MiB cannot spare; "
+                 "raise --memory",
+                 (bytes >> 20) + 1, lm_budget_limit(budget) >> 20);
+}
+
+bool lm_budget_could_spare(const lm_budget *budget, size_t bytes, lm_error *error)
+{
+    const size_t limit = lm_budget_limit(budget);
+    if (bytes > limit - limit / LM_SHARE_STANDING) {
+        lm_error_too_large(error, budget, bytes);
+        return false;
+    }
+    return true;
+}

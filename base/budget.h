@@ -6,6 +6,10 @@
 
 typedef struct lm_budget lm_budget;
 
+enum {
+    LM_SHARE_STANDING = 16 /* a divisor: what no single job can count on */
+};
+
 /* Releases about `bytes` of cached data back to the budget. Returns false if it had none. */
 typedef bool lm_reclaimer(void *context, size_t bytes);
 
@@ -34,5 +38,11 @@ void lm_budget_release(lm_budget *budget, size_t bytes);
 size_t lm_budget_limit(const lm_budget *budget);
 size_t lm_budget_used(const lm_budget *budget);
 size_t lm_budget_peak(const lm_budget *budget);
+
+/* The error of work that can never have its memory. */
+void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes);
+
+/* Fails with that error if one job could not have `bytes`, however long it waited. */
+bool lm_budget_could_spare(const lm_budget *budget, size_t bytes, lm_error *error);
 
 #endif

@@ -6,7 +6,7 @@ from PIL import Image
 
 import images
 import tiffs
-from harness import CORPUS, serve
+from harness import CORPUS, assert_error, serve
 from tiffs import assemble, assert_refused, difference, flat, info, noise, page, sizes, stored, tool
 from tiffs import servers  # noqa: F401
 
@@ -192,6 +192,13 @@ def test_one_strip_larger_than_the_budget_gets_every_zoom(tmp_path, codec):
         assert difference(corner, pixels[-256:, -256:]) <= tolerance
         whole = server.get("/tiles/0/0/0.png").pixels()[:128, :192]
         assert difference(whole, pixels[::16, ::16]) <= tolerance
+
+
+def test_a_strip_that_can_never_fit_is_no_passing_failure(tmp_path):
+    options = {"compression": "lerc", "rowsperstrip": 3000}
+    path = tiffs.write_with_tifffile(tmp_path / "a.tif", [(np.ones((3000, 3000), "u2"), options)])
+    with serve(path, "--memory", "16M") as server:
+        assert_error(server.get("/tiles/0/0/0.png"), 413, "raise --memory")
 
 
 LABEL = flat(75, 55, (255, 0, 0))

@@ -141,12 +141,8 @@ static bool measure(lm_job *job, const lm_budget *budget)
     const size_t limit = lm_budget_limit(budget), allowance = LM_MAX(largest_estimate, limit / 8);
     job->allowance = estimates > allowance ? allowance : 0;
     charge_in_full(job, budget);
-    const size_t peak = job->need + job->derived_bytes + job->scratch;
-    if (peak > limit - limit / LM_SHARE_STANDING) {
-        lm_error_too_large(&job->error, budget, peak);
-        return false;
-    }
-    return true;
+    return lm_budget_could_spare(budget, job->need + job->derived_bytes + job->scratch,
+                                 &job->error);
 }
 
 bool lm_job_plan(lm_job *job, const lm_budget *budget)

@@ -64,14 +64,6 @@ void lm_scratch_destroy(lm_scratch *pool)
     free(pool);
 }
 
-void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes)
-{
-    lm_error_set(error, LM_ERROR_LIMIT,
-                 "this needs about %zu MiB at once, which the budget of %zu MiB cannot spare; "
-                 "raise --memory",
-                 bytes / LM_MIB + 1, lm_budget_limit(budget) / LM_MIB);
-}
-
 void lm_error_starved(lm_error *error)
 {
     lm_error_set(error, LM_ERROR_BUSY,

@@ -27,8 +27,7 @@ bool lm_scratch_trim(lm_scratch *pool);
  * it still can, and tells whether to ask again. The caller holds no lock of the engine's. */
 bool lm_keep_waiting(const lm_budget *budget, double seconds);
 
-/* The errors of work that can never have its memory, and of work that cannot have it now. */
-void lm_error_too_large(lm_error *error, const lm_budget *budget, size_t bytes);
+/* The error of work that cannot have its memory now. */
 void lm_error_starved(lm_error *error);
 
 #endif

@@ -18,7 +18,8 @@ static bool decode(const lm_image *image, lm_cell_key key, lm_probe *probe, lm_e
     const size_t charge = lm_layout_bytes(layout) + lm_image_read_estimate(image, key) +
                           (image->levels[key.level].on_host ? 0 : samples * DECODING_BYTES);
     if (!lm_budget_reserve(lm_image_budget(image), charge)) {
-        return lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to sample the image");
+        return lm_budget_could_spare(lm_image_budget(image), charge, error) &&
+               lm_fail(error, LM_ERROR_BUSY, "the memory budget has no room to sample the image");
     }
     probe->charge = charge;
     probe->cell.pixels = lm_image_read_pixels(image, key, error);
