@@ -212,7 +212,7 @@ static bool decode(decompressor *state, const uint8_t *bytes, size_t size, const
     /* An only Huffman-coded scan that is cut short also runs into the marker that libjpeg adds. */
     const bool one_scan = info->common && !jpeg_has_multiple_scans(codec);
     state->may_lack_end = one_scan;
-    if (state->part && one_scan) {
+    if (state->part && one_scan && info->precision == 8) {
         read_part(codec, *state->part, pixels);
     } else {
         read_pixels(codec, pixels);

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     uint32_t width, height, components, precision;
     bool subsampled, marked_ycbcr;
-    bool common; /* 8-bit, sequential and Huffman-coded, so that every browser shows it */
+    bool common; /* sequential and Huffman-coded, so that in 8 bits every browser shows it */
 } lm_jpeg_info;
 
 /* Fails, with LM_ERROR_UNSUPPORTED, unless this libjpeg decodes samples of so many bits. */

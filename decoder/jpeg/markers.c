@@ -72,7 +72,7 @@ static bool read_frame(segment frame, lm_jpeg_info *info, lm_error *error)
     info->width = two_bytes(bytes + 7);
     info->components = bytes[9];
     info->subsampled = info->components == 3 && (bytes[11] != bytes[14] || bytes[11] != bytes[17]);
-    info->common = frame.code <= SOF_EXTENDED && info->precision == 8;
+    info->common = frame.code <= SOF_EXTENDED;
     if (info->components == 3 && bytes[10] == 'R' && bytes[13] == 'G' && bytes[16] == 'B') {
         info->marked_ycbcr = false;
     }
@@ -189,7 +189,7 @@ static bool put_file(output *file, const uint8_t *bytes, size_t size, const lm_j
     if (end) {
         put(file, scan, (size_t)(end - scan));
     }
-    return end && file->has_quantisation && info->common &&
+    return end && file->has_quantisation && info->common && info->precision == 8 &&
            (info->components == 1 || info->components == 3);
 }
 

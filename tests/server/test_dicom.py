@@ -218,11 +218,12 @@ result = bytes(stream), imagecodecs.jpeg8_decode(stream).tolist()
 """
 
 
-def test_12_bit_jpeg_frames(archive, tmp_path):
+def test_12_bit_jpeg_frames_with_no_end_marker(archive, tmp_path):
     pixels = images.pattern(256, 256).astype(np.uint16) * 16
     np.save(tmp_path / "a.npy", pixels)
     stream, decoded = ask_reference(CODE_12_BITS, tmp_path / "a.npy")
-    name = archive.add(instance(pixels, 256, syntax=JPEG, code=lambda _: stream, BitsStored=12))
+    name = archive.add(instance(pixels, 256, syntax=JPEG, BitsStored=12,
+                                code=lambda _: stream.removesuffix(b"\xff\xd9")))
     reply = archive.server.get(f"/region/{name}?format=npy")
     if not has_12_bit_jpeg():
         return harness.assert_error(reply, 415, "12-bit JPEG")
@@ -464,6 +465,7 @@ REFUSALS = [
     ({"TransferSyntaxUID": "1.2.840.10008.1.2.2"}, 415, "big-endian"),
     ({"PhotometricInterpretation": "PALETTE COLOR"}, 415, "PALETTE COLOR"),
     ({"syntax": JPEG, "BitsAllocated": 16, "BitsStored": 16}, 415, "16-bit JPEG"),
+    ({"syntax": JPEG, "BitsAllocated": 16, "BitsStored": 10}, 415, "10-bit JPEG"),
     ({"Rows": 9000}, 413, "limit of 8192"),
     ({"PrivateSequence": nested(40), "undefined": True}, 413, "nesting"),
 ]

@@ -397,7 +397,7 @@ static bool choose_samples(const reading *state, lm_error *error)
     }
     const bool deep_jpeg = instance->codec == LM_DICOM_JPEG && state->bits == 16 &&
                            instance->precision > 8 && !state->is_signed;
-    if (deep_jpeg && !lm_jpeg_check_precision(LM_MAX(instance->precision, 12), error)) {
+    if (deep_jpeg && !lm_jpeg_check_precision(instance->precision, error)) {
         return false;
     }
     const bool bytes_only = (instance->codec == LM_DICOM_JPEG && !deep_jpeg) ||
