@@ -101,7 +101,7 @@ typedef struct {
     const char *name;     /* or NULL */
     double scale, offset; /* a stored value v means v * scale + offset */
     uint32_t tint;        /* 0xRRGGBB of a fluorescence channel, or 0 */
-    uint32_t bits;        /* the image's, or under LAMELLA_OPEN_UNMAPPED perhaps fewer */
+    uint32_t bits; /* in use of each sample as read; may differ under LAMELLA_OPEN_UNMAPPED */
 } lamella_band;
 
 typedef struct {

@@ -348,8 +348,8 @@ bool lm_picture_unmap(lm_j2k_info *info, lm_picture *picture, lm_j2k_mapping *ma
         channels[c] = lm_direct_channel(info, c);
     }
     /* As in GDAL's drivers, since few programs would take 1 for opaque. */
-    mapping->alpha_promoted = mapping->alpha && last.precision == 1 &&
-                              info->picture.type == LM_SAMPLE_U8 && info->precision == 8;
+    mapping->alpha_promoted = mapping->alpha && last.precision == 1 && info->precision == 8 &&
+                              info->components[last.component == 0].precision == 8;
     if (mapping->alpha_promoted) {
         channels[last.component] = last;
     }

@@ -119,7 +119,8 @@ def jp2_of_depths(depths):
 
 
 @pytest.mark.parametrize("depths, opaque", [
-    ((8, 8, 8, 1), 255), ((8, 1), 255), ((8, 8, 8, 4), 15), ((5, 6, 5, 1), 1), ((4, 8), 255)])
+    ((8, 8, 8, 1), 255), ((8, 1), 255), ((8, 8, 8, 4), 15), ((5, 6, 5, 1), 1), ((4, 8), 255),
+    ((4, 4, 8, 1), 1), ((8, 8, 4, 1), 255)])
 def test_bands_may_differ_in_depth(tmp_path, depths, opaque):
     path = tmp_path / "a.jp2"
     path.write_bytes(jp2_of_depths(depths))
