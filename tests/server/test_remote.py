@@ -349,6 +349,8 @@ def test_pages_of_keys_and_of_images_cut_anywhere(configured, page_size):
     ({"path": "s3://b", "store": {"secret": SECRET}}, 'unknown key "secret"'),
     ({"path": "s3://b", "store": {"secret_access_key": SECRET}}, "go together"),
     ({"path": "s3://b", "store": {"session_token": SECRET + "\n"}}, "line end"),
+    ({"path": "s3://b", "store": {"access_key_id": "a", "secret_access_key": "b",
+                                  "session_token": SECRET + " a"}}, "space inside"),
     ({"path": "s3://b", "store": {"region": "a/b"}}, "region"),
     ({"path": "s3://b", "store": {"endpoint": "127.0.0.1"}}, "endpoint"),
     ({"path": "s3:///a"}, "bucket"),

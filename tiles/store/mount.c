@@ -156,6 +156,11 @@ static bool check_bucket(const lm_remote *remote, const char *region, size_t len
         return lm_fail(error, LM_ERROR_ARGUMENT,
                        "the endpoint is not a URL such as https://store.example.org:9000");
     }
+    const char *token = remote->session_token ? remote->session_token : "";
+    char word[2];
+    if (sscanf(token, "%*s %1s", word) == 1) {
+        return lm_fail(error, LM_ERROR_ARGUMENT, "the session token has a space inside it");
+    }
     return !remote->access_key_id == !remote->secret_access_key ||
            lm_fail(error, LM_ERROR_ARGUMENT, "an access key id and its secret go together");
 }
