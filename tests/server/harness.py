@@ -166,6 +166,11 @@ class Server:
         assert samples, name
         return sum(float(line.split()[-1]) for line in samples if label in line)
 
+    def settled_metric(self, name, label=""):
+        """A picture is counted just after it is sent."""
+        eventually(lambda: self.metric("lamella_jobs") == 0)
+        return self.metric(name, label)
+
 
 def receive(connection):
     try:

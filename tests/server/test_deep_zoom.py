@@ -143,7 +143,7 @@ def test_one_stored_tile_passes_through_on_every_route(tmp_path):
             reply = server.get(url)
             assert coded_data(reply.body) == coded_data(stored), url
             assert difference(reply.pixels(), BRIGHT[80:160, 160:240]) < 40
-        assert server.metric(DECODED) == 0 and server.metric(PASSED) == 3
+        assert server.metric(DECODED) == 0 and server.settled_metric(PASSED) == 3
 
 
 def test_a_reduced_levels_tile_and_a_grey_one_pass_too(tmp_path):
@@ -170,7 +170,7 @@ def test_a_reduced_levels_tile_and_a_grey_one_pass_too(tmp_path):
 def test_anything_else_is_decoded(tmp_path, tail):
     with serve(jpeg_slide(tmp_path / "a.svs"), "--read-ahead", "off") as server:
         assert server.get("/dzi/a.svs_files/" + tail).picture()
-        assert server.metric(PASSED) == 0 and server.metric(DECODED) > 0
+        assert server.settled_metric(PASSED) == 0 and server.metric(DECODED) > 0
 
 
 def test_a_tile_that_not_every_browser_shows_is_decoded(tmp_path):
@@ -181,7 +181,7 @@ def test_a_tile_that_not_every_browser_shows_is_decoded(tmp_path):
 
     with serve(jpeg_slide(tmp_path / "a.svs", tags={262: 6}, code=progressive)) as server:
         reply = server.get("/dzi/a.svs_files/9/2_1.jpeg")
-        assert "progressive" not in reply.picture().info and server.metric(PASSED) == 0
+        assert "progressive" not in reply.picture().info and server.settled_metric(PASSED) == 0
         assert np.abs(reply.pixels().astype(int) - BRIGHT[80:160, 160:240]).mean() < 3
 
 
@@ -209,7 +209,7 @@ def test_one_colour_policy_for_tiles_thumbnails_and_regions(tmp_path):
                     "/associated/a.svs/thumbnail.png?size=200&"):
             assert difference(server.get(url).pixels()[9, 9], np.array(shown)) <= 3, url
             assert difference(server.get(url + "icc=raw").pixels()[9, 9], np.array(stored)) <= 3
-        assert server.metric(PASSED) == 1
+        assert server.settled_metric(PASSED) == 1
         for query, colour in (("", stored), ("&icc=srgb", shown)):
             region = server.get("/region/a.svs?level=1" + query).pixels()
             assert difference(region[9, 9], np.array(colour)) <= 3
@@ -246,5 +246,5 @@ def test_a_real_tile_that_passes_shows_the_decoded_pixels(name):
         top = math.ceil(math.log2(max(image["width"], image["height"])))
         url = f"/dzi/{path.name}_files/{top}/1_1.%s?icc=raw"
         passed = server.get(url % "jpeg").pixels()
-        assert server.metric(PASSED) == 1
+        assert server.settled_metric(PASSED) == 1
         assert difference(passed, server.get(url % "png").pixels()) == 0

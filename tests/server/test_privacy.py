@@ -69,7 +69,7 @@ def test_no_route_shows_a_label_or_free_text(folder):
                 reply = server.get(route.format(path.name))
                 assert SECRET.encode() not in reply.body + reply.headers.as_bytes(), (path, route)
                 assert not shows_identifying_colour(reply), (path, route)
-        assert server.metric("lamella_tiles_passed_total") > 0
+        assert server.settled_metric("lamella_tiles_passed_total") > 0
         assert server.get("/images?q=" + SECRET).json()["images"] == []
     assert SECRET not in server.log()
 

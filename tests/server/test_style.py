@@ -258,7 +258,7 @@ def test_the_device_applies_profiles_as_the_cpu_does(server, folder, device):
     with serve(folder, "--read-ahead", "off", backend=device) as gpu:
         for address, reply in zip(urls, gpu.get_together(urls)):
             assert np.array_equal(reply.pixels(), server.get(address).pixels())
-        assert gpu.metric("lamella_pictures_total", 'backend="cpu"') == 0
+        assert gpu.settled_metric("lamella_pictures_total", 'backend="cpu"') == 0
 
 
 @pytest.mark.parametrize("name", ["aperio-at2-33003-1065626.svs", "boxes.tiff"])

@@ -460,4 +460,4 @@ def test_the_device_warps_as_the_cpu_does(server, folder, device):
         for url, reply in zip(urls, gpu.get_together(urls)):
             assert reply.pixels("RGBA")[..., 3].any()
             assert np.array_equal(reply.pixels("RGBA"), server.get(url).pixels("RGBA")), url
-        assert gpu.metric("lamella_pictures_total", 'backend="cpu"') == 0
+        assert gpu.settled_metric("lamella_pictures_total", 'backend="cpu"') == 0
