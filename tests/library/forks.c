@@ -7,6 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Unlike glibc's, the allocator of GCC 12's AddressSanitizer leaves a child with the locks that
+ * other threads held. */
+#ifdef __SANITIZE_ADDRESS__
+#define MALLOC_SURVIVES_FORKS false
+#else
+#define MALLOC_SURVIVES_FORKS true
+#endif
+
 static lamella_image *image;
 static const lamella_batch *on_device;
 static atomic_bool stopping;
@@ -136,7 +144,9 @@ int main(void)
 {
     TCase *tests = tcase_create("forks");
     tcase_add_test(tests, threads_start_with_the_first_read);
-    tcase_add_test(tests, forks_come_in_the_middle_of_reads);
+    if (MALLOC_SURVIVES_FORKS) {
+        tcase_add_test(tests, forks_come_in_the_middle_of_reads);
+    }
     tcase_add_test(tests, a_child_cannot_have_its_parents_gpu);
     return scene_run("library", tests);
 }
