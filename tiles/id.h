@@ -12,13 +12,19 @@ typedef struct {
     size_t count;
 } lm_places;
 
+/* Whether the first `length` bytes, which end a segment, are "." or "..". */
+static inline bool lm_is_dot_segment(const char *segment, size_t length)
+{
+    return length > 0 && length <= 2 && strspn(segment, ".") == length;
+}
+
 /* A file has one spelling, since settings and access rules go by id: no segment is empty, "." or
  * "..". */
 static inline bool lm_id_is_plain(const char *id)
 {
     for (;;) {
         const size_t length = strcspn(id, "/");
-        if (length <= 2 && strspn(id, ".") == length) {
+        if (length == 0 || lm_is_dot_segment(id, length)) {
             return false;
         }
         if (!id[length]) {

@@ -105,7 +105,7 @@ static bool add_credentials(lm_attempt *attempt)
     if (!mount->is_s3) {
         return add_header(attempt, "Authorization", mount->remote->authorization);
     }
-    return !mount->is_signed || add_signature(attempt);
+    return !mount->remote->access_key_id || add_signature(attempt);
 }
 
 /* If-Match never matches a weak ETag. Every answer's version is compared in any case. */

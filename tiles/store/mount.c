@@ -92,7 +92,7 @@ static bool has_dot_segment(const char *path)
 {
     for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
         const size_t length = strcspn(path, "/");
-        if (length <= 2 && strspn(path, ".") == length) {
+        if (lm_is_dot_segment(path, length)) {
             return true;
         }
         path += length;
@@ -172,7 +172,6 @@ static bool place_bucket(lm_mount *mount, size_t length, lm_error *error)
     if (!check_bucket(remote, region, length, error)) {
         return false;
     }
-    mount->is_signed = remote->access_key_id != NULL;
     char *root;
     const int size =
         print_bucket_url(&root, remote, region, authority_of(remote->url), (int)length);
@@ -241,8 +240,8 @@ bool lm_mount_allows(const lm_mount *mount, const char *path)
            (mount->is_s3 || !strchr(path, '\\'));
 }
 
-/* A URL is signed as it stands. So it is written in the signature's canonical
- * form: all that is reserved is escaped in upper case, and parameters are in order. */
+/* A URL is signed as it stands. So it is written in the signature's canonical form: all that is
+ * reserved is escaped in upper case, and parameters are in order. */
 static void write_escaped(FILE *stream, const char *text, const char *plain)
 {
     for (; *text; text++) {

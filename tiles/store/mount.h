@@ -12,7 +12,7 @@ enum {
 /* Constant once the store is open. */
 typedef struct {
     const lm_remote *remote;
-    bool is_s3, is_signed;
+    bool is_s3;
     /* A server that will not list answers 403 for what is not there. */
     bool unlisted;
     char *root; /* the URL that a key is appended to, with a final slash */

@@ -153,7 +153,7 @@ static bool probe_name(lm_object_store *store, lm_mount *mount, lm_error *error)
     mount->unlisted = refusal.code == LM_ERROR_FORBIDDEN;
     if (!any) {
         const bool found = lm_store_look_up(store, id, LM_TO_OPEN, &(lm_object){0}, error);
-        if (!found && !mount->is_signed) {
+        if (!found && !mount->remote->access_key_id) {
             lm_error_prefix(error, "with no credentials");
         }
         return found;
